@@ -1,5 +1,6 @@
 # RCCL's tuning tables and hipBLASLt's tiles are not modelled. NCCL's and cuBLAS's for Hopper stand in as estimates.
 base: hopper
+two_level_dispatch: false
 device_names: [MI300X, MI308X, MI325X]
 scale_up:
   kind: mesh

@@ -6,12 +6,16 @@ runs:
   zero: [0, 1, 2, 3]
   recompute: [none, full]
   rank_orders: [tp-cp-dp-pp]
+  optimizer_offload: true # ZeRO-Offload
+  lora: true
+  qlora: true
 kernels:
   fused_softmax: false
   fused_norm: false
   fused_rotary: false
   fused_activation: false
   fused_residual: false
+  peft_adapters: true
   loss: eager
 sends:
   can_overlap: [sharded-gradient-reduce, parameter-gather] # overlap_comm

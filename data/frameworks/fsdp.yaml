@@ -6,12 +6,15 @@ runs:
   recompute: [none, full]
   rank_orders: [tp-cp-dp-pp]
   fp8: true
+  lora: true
+  qlora: true
 kernels:
   fused_softmax: false
   fused_rotary: false
   fused_activation: false
   fused_residual: false
   fused_optimizer: false
+  peft_adapters: true
   loss: fused
 sends:
   always_overlaps: [gradient-reduce, sharded-gradient-reduce, parameter-gather]

@@ -18,6 +18,17 @@ runs:
   rank_orders: [tp-cp-dp-pp, tp-cp-pp-dp] # the second is --use-tp-pp-dp-mapping
   restrictions: [experts-need-sequence-parallel, biased-experts-stay-whole, inner-pipeline-needs-plain-data]
   fp8: true
+  fp8_recipes: [tensorwise, blockwise, mxfp8, nvfp4] # beside delayed
+  recompute_modules: [core_attn, layernorm, moe_act, mla_up_proj, mlp, shared_experts, moe]
+  dispatchers: [deepep, hybridep]
+  ep_overlap: true
+  fused_experts: true
+  cuda_graphs: true
+  activation_offload: true
+  optimizer_offload: true
+  lora: true # through Megatron-Bridge
+  mtp: true
+  muon: true
 kernels:
   vendor_attention: true
   fused_gradient_accumulation: true

@@ -14,13 +14,18 @@ runs:
   hybrid_sharding: true
   schedules: [1f1b, interleaved, gpipe, zero-bubble, dualpipev]
   chosen_end_stages: true
-  recompute: [none, full] # its own selective modes are not the attention core
+  recompute: [none, selective, full]
+  selective: per_op
+  recompute_modules: [per_op, every_nth_layer]
   rank_orders: [tp-cp-dp-pp]
   shards_on_device_mesh: true
   restrictions: [half-precision-needs-replicas, micro-batches-fill-pipeline, no-pipeline-for-qwen3,
-                 no-pipeline-or-context-for-gpt-oss, zero-bubble-is-uncompiled]
+                 no-pipeline-or-context-for-gpt-oss, zero-bubble-is-uncompiled, async-tp-needs-compile]
   fp16: false
   fp8: true
+  fp8_recipe: tensorwise
+  fp8_recipes: [rowwise, mxfp8]
+  dispatchers: [deepep]
 kernels:
   vendor_attention: true
   compiled: true

@@ -7,6 +7,7 @@ bf16_rate: 312TFLOPS
 memory: 79.1GiB
 memory_rate: 2039GB/s
 nvlink_rate: 300GB/s
+host_rate: 25GB/s           # What PCIe 4.0 x16 carries.
 power_cap: 400W
 # Estimates: the burst rate from the best GEMM in the same source (271 TFLOP/s), the rest scaled from the H100's.
 kernels:

@@ -9,6 +9,7 @@ memory: 22GiB
 memory_rate: 600GB/s
 scale_up: pcie
 nvlink_rate: 31.5GB/s     # PCIe 4 x16.
+host_rate: 25GB/s           # What PCIe 4.0 x16 carries.
 power_cap: 300W
 # Estimates, scaled from the A100's.
 kernels:

@@ -9,6 +9,7 @@ fp4_rate: 10000TFLOPS
 memory: 184.3GiB
 memory_rate: 8000GB/s
 nvlink_rate: 900GB/s
+host_rate: 190GB/s          # An estimate: two GPUs share the 384 GB/s of one Grace CPU's memory.
 power_cap: 1200W
 # Estimates: the burst rate from the best GEMM in the same source (1,822 TFLOP/s);
 # sustained and memory rates from the B200 kernel tables in MooreThreads/SimuMax (4dcaae5, configs/system), whose

@@ -9,6 +9,7 @@ fp4_rate: 15000TFLOPS
 memory: 276.6GiB          # What CUDA reports where nvidia-smi shows 284,208 MiB.
 memory_rate: 8000GB/s
 nvlink_rate: 900GB/s
+host_rate: 190GB/s          # An estimate: two GPUs share the 384 GB/s of one Grace CPU's memory.
 power_cap: 1400W
 # Estimates: the GB200's shares, with the sustained rates 5% higher for a power cap that is a sixth higher.
 kernels:

@@ -8,6 +8,7 @@ fp8_rate: 1979TFLOPS
 memory: 95GiB
 memory_rate: 4000GB/s
 nvlink_rate: 450GB/s
+host_rate: 380GB/s          # An estimate: the bandwidth of the Grace CPU's memory.
 power_cap: 700W
 # The H100's measured figures: it is the same chip.
 kernels:

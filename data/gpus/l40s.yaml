@@ -8,6 +8,7 @@ fp8_rate: 733TFLOPS
 memory: 44.4GiB           # An estimate of what is left with ECC on.
 memory_rate: 864GB/s
 nvlink_rate: 31.5GB/s     # PCIe 4 x16.
+host_rate: 25GB/s           # What PCIe 4.0 x16 carries.
 power_cap: 350W
 # Estimates with no measurement behind them. The power cap is taken to hold GEMMs far under the data sheet's rate.
 kernels:

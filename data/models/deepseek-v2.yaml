@@ -9,5 +9,5 @@ ffn: 12288
 gated_mlp: true
 vocab: 102400
 latent: {query_rank: 1536, kv_rank: 512, nope_dim: 128, rope_dim: 64, value_dim: 128}
-experts: {count: 160, top_k: 6, ffn: 1536, shared_ffn: 3072, dense_layers: 1}
+experts: {count: 160, top_k: 6, ffn: 1536, shared_ffn: 3072, dense_layers: 1, groups: 8, top_groups: 3}
 seq: 4096

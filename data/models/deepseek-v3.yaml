@@ -9,5 +9,5 @@ ffn: 18432
 gated_mlp: true
 vocab: 129280
 latent: {query_rank: 1536, kv_rank: 512, nope_dim: 128, rope_dim: 64, value_dim: 128}
-experts: {count: 256, top_k: 8, ffn: 2048, shared_ffn: 2048, dense_layers: 3}
+experts: {count: 256, top_k: 8, ffn: 2048, shared_ffn: 2048, dense_layers: 3, groups: 8, top_groups: 4}
 seq: 4096

@@ -42,7 +42,7 @@ std::vector<GemmSample> layer_samples(const GpuProfile& profile, GemmPrecision t
                             .n = static_cast<double>(timed.n),
                             .k = static_cast<double>(timed.k),
                             .batch = static_cast<double>(timed.batch),
-                            .fp8 = type == GemmPrecision::Fp8,
+                            .format = type == GemmPrecision::Fp8 ? layers::GemmFormat::Fp8 : layers::GemmFormat::Bits16,
                             .result_bytes = timed.accumulates() ? 8.0 : 2.0};
     samples.push_back({gemm, timing.time});
   }

@@ -67,9 +67,9 @@ Command validate_command() {
 Command refit_command() {
   return {.name = "refit",
           .summary = "Fit the constants that weft is built with (for your own cluster, use calibrate)",
-          .operands = "RUNS.csv",
+          .operands = "RUNS.csv...",
           .flags = {{"--out", "FILE", "Write them; the build reads data/fitted/constants.yaml"}},
-          .examples = {"weft refit data/runs/runs.csv --out data/fitted/constants.yaml"},
+          .examples = {"weft refit data/runs/runs.csv data/runs/runs-2026.csv --out constants.yaml"},
           .run = print_refit};
 }
 

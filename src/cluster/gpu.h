@@ -50,6 +50,7 @@ struct Gpu {
   BytesPerSecond memory_rate;
   BytesPerSecond nvlink_rate;           ///< To the scale-up network of any kind, over all links, in each direction.
   std::optional<ScaleUpKind> scale_up;  ///< By default, the architecture's.
+  BytesPerSecond host_rate = gigabytes_per_second(50);  ///< Of copies to pinned host memory, or back.
   Watts power_cap;
   GpuKernels kernels;
   GpuPower power;

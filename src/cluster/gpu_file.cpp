@@ -105,6 +105,8 @@ const std::vector<Field<Gpu>>& gpu_fields() {
       field<Gpu>("nvlink_rate", &Gpu::nvlink_rate,
                  kinds::plausible(kinds::byte_rate(), gigabytes_per_second(2), gigabytes_per_second(1e6))),
       field<Gpu>("scale_up", &Gpu::scale_up, kinds::choice(kScaleUpNames)),
+      field<Gpu>("host_rate", &Gpu::host_rate,
+                 kinds::plausible(kinds::byte_rate(), gigabytes_per_second(1), gigabytes_per_second(1e4))),
       field<Gpu>("power_cap", &Gpu::power_cap, draw),
       field<Gpu>("profiled_on", &Gpu::profiled_on, kinds::text()),
       kernels("bf16_burst", &GpuKernels::bf16_burst, achieved),

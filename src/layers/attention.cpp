@@ -61,6 +61,7 @@ void count_core_memory(OperatorList& ops, double heads, const HeadSizes& sizes) 
   const double per_score = (kernels.fused_softmax ? 2 : 6) + (ops.model.attention_dropout ? 3 : 0);
   Operator& core = ops.last();
   core.saved = Bytes(queries * (kernels.flash_attention ? 4 : ops.context.seq * per_score));
+  core.saved_output = core.saved;
   core.gradients = Bytes(kernels.flash_attention ? 0 : 4 * queries * ops.context.seq);
   if (ops.split.cp == 1) return;
   // The buffers hold keys, values and their gradients: the whole sequence's, or the ring's current and next block.
@@ -78,11 +79,16 @@ double mean_keys_in_reach(double seq, double reach, bool chunked) {
 
 void add_attention_core(OperatorList& ops, double heads, double kv_heads, const HeadSizes& sizes, int window) {
   const double seq = ops.context.seq, ranks = ops.split.cp;
-  const double reach = window > 0 ? std::min<double>(window, seq) : seq;
+  const double document = std::min<double>(seq, ops.context.document.value_or(ops.context.seq));
+  const double reach = window > 0 ? std::min<double>(window, document) : document;
   const bool chunked = window > 0 && ops.model.window && ops.model.window->chunked;
   const int value_dim = sizes.value_dim;
-  AttentionShape shape{heads * ops.context.micro_batch, seq / ranks, mean_keys_in_reach(seq, reach, chunked),
-                       sizes.key_dim, value_dim};
+  AttentionShape shape{heads * ops.context.micro_batch,
+                       seq / ranks,
+                       mean_keys_in_reach(document, reach, chunked),
+                       sizes.key_dim,
+                       value_dim,
+                       ops.context.quantization.attention};
   const Bytes keys_and_values(2 * ops.tokens * kv_heads * (shape.key_dim + value_dim));
   if (exchanges_context(ops, ContextExchange::AllToAll)) {
     swap_heads_for_tokens(ops, {heads * shape.key_dim, kv_heads * shape.key_dim, kv_heads * value_dim});
@@ -94,7 +100,8 @@ void add_attention_core(OperatorList& ops, double heads, double kv_heads, const 
     ops.collective(gather, Op::ReduceScatter);
     ops.backward({}, gather);
   }
-  ops.add().attention_core = true;
+  ops.add().part = Module::CoreAttention;
+  ops.last().result = Bytes(2 * ops.tokens * heads * value_dim);
   ops.last().mixing_flops = Flops(2 * shape.heads * shape.queries * shape.keys * (shape.key_dim + value_dim));
   count_core_memory(ops, heads, sizes);
   if (exchanges_context(ops, ContextExchange::Ring)) {
@@ -224,8 +231,9 @@ Attention::Projection Attention::project(OperatorList& ops, const Heads& heads) 
   const HeadSizes& sizes = heads.sizes;
   const double per_query_head = sizes.key_dim + (model.attention_gate ? sizes.value_dim : 0);
   const double per_kv_head = sizes.key_dim + (sizes.keys_are_values ? 0 : sizes.value_dim);
-  Operator& qkv = ops.column_linear({ops.tokens, static_cast<double>(model.hidden),
-                                     heads.query * per_query_head + heads.kv * per_kv_head, model.qkv_bias});
+  Operator& qkv =
+      ops.column_linear({ops.tokens, static_cast<double>(model.hidden),
+                         heads.query * per_query_head + heads.kv * per_kv_head, model.qkv_bias, true, 0, 3});
   // Ranks that share a key-value head each compute all of it, but each stores only a slice of its weights.
   qkv.parameters.split = (model.hidden + (model.qkv_bias ? 1.0 : 0.0)) *
                          (model.heads * per_query_head + sizes.kv_heads * per_kv_head) / ops.split.tp;
@@ -248,10 +256,15 @@ void Attention::describe(OperatorList& ops, int window) const {
 
   if (model.qk_norm) add_qk_norm(ops, heads.query + heads.kv, sizes, saved_queries_and_keys);
   const bool fused = kernels.fused_rotary;
-  if (model.rotary) ops.elementwise(queries_and_keys, fused ? 4 : 22, fused ? 4 : 22, fused ? 2 : 10);
+  // Latent attention can make its queries, keys and values again from their small latents.
+  const std::optional<Module> part = concatenates ? std::optional(Module::MlaUpProjection) : std::nullopt;
+  if (model.rotary) ops.elementwise(queries_and_keys, fused ? 4 : 22, fused ? 4 : 22, fused ? 2 : 10).part = part;
   // The gradients of queries, keys and values are joined again for the projection's backward pass.
   Operator& join = ops.elementwise(queries_and_keys + ops.tokens * heads.kv * value_dim, concatenates ? 4 : 0, 4);
   join.saved = Bytes(2 * (saved_queries_and_keys + ops.tokens * saved_kv_heads * value_dim + output));
+  join.part = part;
+  join.saved_output = join.saved - Bytes(2 * output);
+  join.offloads = true;
   // torch.compile saves V as a view, which keeps Q and K from before their rotation, and it transposes the output.
   if (kernels.compiled) join.saved += Bytes(2 * (saved_queries_and_keys + output));
 
@@ -259,7 +272,7 @@ void Attention::describe(OperatorList& ops, int window) const {
   if (gated) ops.elementwise(output, 6, 10).saved = Bytes(2 * output);
   ops.row_linear({ops.tokens, heads.query * value_dim, static_cast<double>(model.hidden), model.output_bias});
   // In 16 bits and without a gate, it shares the core's output.
-  if (ops.context.fp8 || gated) ops.last().saved = ops.gemm_input(output);
+  if (ops.scaling() || gated) ops.last().saved = ops.gemm_input(output);
 }
 
 }  // namespace weft::layers

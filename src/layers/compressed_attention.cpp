@@ -100,7 +100,7 @@ class Compressed final : public Sublayer {
     // Each group of heads has its own matrix. They are timed as one GEMM of the same arithmetic.
     const double grouped = static_cast<double>(sizes.output_groups) * sizes.output_rank;
     ops.column_linear({ops.tokens, heads * head_dim / sizes.output_groups, grouped});
-    if (ops.context.fp8) ops.last().saved = ops.gemm_input(queries);
+    if (ops.scaling()) ops.last().saved = ops.gemm_input(queries);
     ops.row_linear({ops.tokens, grouped, hidden}).saved = ops.gemm_input(ops.tokens * grouped);
   }
 

@@ -69,7 +69,7 @@ class Dsa final : public Sublayer {
     add_indexer(ops, query_rank, keys, shape);
 
     Operator& core = add_sparse_attention(ops, shape);
-    core.attention_core = true;
+    core.part = Module::CoreAttention;
     // The absorbed form does more arithmetic than the model needs, and MFU does not credit it.
     core.mixing_flops = Flops(2 * ops.tokens * heads * shape.keys * (model.head_dim + latent.value_dim));
     add_absorbed_linear(ops, heads, latent.value_dim, kv_rank);

@@ -14,7 +14,7 @@ void describe_embedding(OperatorList& ops) {
   const double table = own_vocab(ops) * hidden;
   ops.elementwise(ops.tokens * hidden, 8, 8, 4).parameters = {table, ops.model.learned_positions * hidden};
   // The backward pass fills a dense gradient of the whole table, which is then added to the step's.
-  ops.backward(ops.costs.stream(Bytes(table * (4 + 2 * ops.context.gradient_bytes)), 2));
+  if (!ops.context.lora) ops.backward(ops.costs.stream(Bytes(table * (4 + 2 * ops.context.gradient_bytes)), 2));
   if (ops.split.sp) {
     ops.collective(ops.tensor_collective(Op::ReduceScatter, hidden), Op::AllGather);
   } else if (ops.split.tp > 1) {
@@ -24,23 +24,35 @@ void describe_embedding(OperatorList& ops) {
 
 void describe_head(OperatorList& ops) {
   const double hidden = ops.model.hidden;
+  const Linear output{ops.tokens, hidden, own_vocab(ops), false, ops.context.quantization.output_layer};
   merge_residual_streams(ops);
   ops.norm(ops.own_tokens, hidden);
-  ops.column_linear({.tokens = ops.tokens, .in = hidden, .out = own_vocab(ops), .low_precision = false});
+  ops.column_linear(output);
+  // Each further token has a projection of two normalised vectors, and a pass through the same output matrix. Its
+  // whole layer is a block of its own.
+  for (int token = 0; token < ops.model.mtp_layers; ++token) {
+    for (int norm = 0; norm < 3; ++norm) ops.norm(ops.own_tokens, hidden);
+    ops.local_linear({ops.own_tokens, 2 * hidden, hidden}).mixing_flops = Flops(4 * ops.own_tokens * hidden * hidden);
+    Operator& again = ops.column_linear(output);
+    again.parameters = {};
+    again.mixing_flops = Flops(2 * ops.tokens * hidden * output.out);
+  }
 }
 
 void describe_loss(OperatorList& ops) {
   const double logits = ops.tokens * own_vocab(ops);
-  switch (ops.context.kernels.loss) {
-    case LossKernel::Compiled: ops.elementwise(logits, 4, 4, 2); break;
-    // These work in FP32: convert, maximum, subtract, exponential, sum and divide; then scale and convert back.
-    case LossKernel::InPlace:
-    case LossKernel::OutOfPlace: ops.elementwise(logits, 38, 14, 10); break;
-    case LossKernel::Eager: ops.elementwise(logits, 14, 22, 4); break;
-  }
-  // TP ranks agree on each token's largest logit, its target's logit and its sum of exponentials.
-  for (int sum = 0; sum < 3 && ops.split.tp > 1; ++sum) {
-    ops.forward({}, Collective{Peers::Tensor, Op::AllReduce, Bytes(4 * ops.tokens)});
+  for (int token = 0; token <= ops.model.mtp_layers; ++token) {
+    switch (ops.context.kernels.loss) {
+      case LossKernel::Compiled: ops.elementwise(logits, 4, 4, 2); break;
+      // These work in FP32: convert, maximum, subtract, exponential, sum and divide; then scale and convert back.
+      case LossKernel::InPlace:
+      case LossKernel::OutOfPlace: ops.elementwise(logits, 38, 14, 10); break;
+      case LossKernel::Eager: ops.elementwise(logits, 14, 22, 4); break;
+    }
+    // TP ranks agree on each token's largest logit, its target's logit and its sum of exponentials.
+    for (int sum = 0; sum < 3 && ops.split.tp > 1; ++sum) {
+      ops.forward({}, Collective{Peers::Tensor, Op::AllReduce, Bytes(4 * ops.tokens)});
+    }
   }
 }
 

@@ -2,6 +2,8 @@
 
 // The kernels that layers are made of, and which of them a framework fuses.
 
+#include <cstdint>
+
 #include "core/enum_names.h"
 #include "core/units.h"
 
@@ -22,15 +24,23 @@ struct KernelCost {
   }
 };
 
+/// The type of a GEMM's operands. `BlockScaledFp8` has a scale for each row or block, and `Fp8` one for each tensor.
+enum class GemmFormat : std::uint8_t { Bits16, Fp8, BlockScaledFp8, Fp4 };
+
+constexpr double bytes_of(GemmFormat format) {
+  return format == GemmFormat::Bits16 ? 2 : format == GemmFormat::Fp4 ? 0.5 : 1;
+}
+
 /// A GEMM with an m x n result, summed over k, `batch` times over.
 struct Gemm {
   double m = 0, n = 0, k = 0;
   double batch = 1;
-  bool fp8 = false;
+  GemmFormat format = GemmFormat::Bits16;
   double result_bytes = 2;  ///< Memory traffic per element of the result: 8 when it is added to an FP32 gradient.
+  bool grouped = false;     ///< Each of the batch is an expert's, with only about this many tokens.
 
   [[nodiscard]] Flops flops() const { return Flops(2 * m * n * k * batch); }
-  [[nodiscard]] Bytes traffic() const { return Bytes(((m + n) * k * (fp8 ? 1 : 2) + m * n * result_bytes) * batch); }
+  [[nodiscard]] Bytes traffic() const { return Bytes(((m + n) * k * bytes_of(format) + m * n * result_bytes) * batch); }
 };
 
 /// One fused, causal attention kernel.
@@ -39,6 +49,7 @@ struct AttentionShape {
   double queries = 0;  ///< Per head.
   double keys = 0;     ///< That a query attends to, on average.
   int key_dim = 0, value_dim = 0;
+  bool fp8 = false;
 };
 
 /// Prices kernels on some GPU. Here they are all free, which serves to count parameters, FLOPs and memory.
@@ -53,7 +64,11 @@ class KernelCosts {
   [[nodiscard]] virtual KernelCost stream(Bytes /*traffic*/, double /*kernels*/) const { return {}; }
   /// Element-wise kernels that need at least this traffic. Real ones move more, by a fitted factor.
   [[nodiscard]] virtual KernelCost elementwise(Bytes /*traffic*/, double /*kernels*/) const { return {}; }
-  /// The same for kernels that sort tokens by expert.
+  /// The same for kernels that cast to FP8 or FP4.
+  [[nodiscard]] virtual KernelCost quantize(Bytes /*traffic*/, double /*kernels*/) const { return {}; }
+  /// The host's own work for each of so many experts of a grouped GEMM.
+  [[nodiscard]] virtual KernelCost launch_experts(double /*experts*/) const { return {}; }
+  /// The same as `elementwise` for kernels that sort tokens by expert.
   [[nodiscard]] virtual KernelCost permute(Bytes /*traffic*/, double /*kernels*/) const { return {}; }
 };
 
@@ -75,6 +90,7 @@ struct FrameworkKernels {
   bool fused_optimizer = true;
   bool grouped_experts = false;  ///< One grouped GEMM serves all of a rank's experts.
   bool compiled = false;         ///< Blocks go through torch.compile.
+  bool peft_adapters = false;    ///< LoRA's adapters are PEFT's: in FP32, and one each for Q, K, V, gate and up.
   LossKernel loss = LossKernel::InPlace;
 };
 

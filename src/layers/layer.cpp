@@ -32,10 +32,11 @@ void add_residual(OperatorList& ops) {
 void add_sublayer(OperatorList& ops, const Sublayer& sublayer, int norms, int window) {
   read_residual_streams(ops);
   for (int norm = 0; norm < norms; ++norm) ops.norm(ops.own_tokens, ops.model.hidden);
-  if (norms > 0) ops.last().saved += ops.gemm_input(ops.own_tokens * ops.model.hidden);
+  if (norms > 0) ops.save_output(Module::LayerNorm, ops.own_tokens * ops.model.hidden);
   ops.owner = &sublayer;
   sublayer.describe(ops, window);
   ops.owner = nullptr;
+  ops.region.reset();
   add_residual(ops);
   write_residual_streams(ops);
 }
@@ -43,13 +44,7 @@ void add_sublayer(OperatorList& ops, const Sublayer& sublayer, int norms, int wi
 }  // namespace
 
 cluster::Field<ModelSpec> rare_field(const cluster::Field<ModelSpec>& field, const std::string& usual) {
-  cluster::Field<ModelSpec> rare = field;
-  rare.write = [write = field.write, usual](const ModelSpec& spec) {
-    std::string text = write(spec);
-    if (text == usual) text.clear();
-    return text;
-  };
-  return rare;
+  return cluster::only_if([write = field.write, usual](const ModelSpec& spec) { return write(spec) != usual; }, field);
 }
 
 void require_size(std::string_view key, int value, int least, int most) {

@@ -44,9 +44,11 @@ class Mla final : public Attention {
       ops.norm(ops.own_tokens, rank).saved += ops.gemm_input(ops.own_tokens * rank);
     };
     if (query_rank > 0) compress(query_rank, 0);
-    ops.column_linear({ops.tokens, query_rank > 0 ? query_rank : hidden, heads.query * ops.model.head_dim});
+    ops.column_linear({ops.tokens, query_rank > 0 ? query_rank : hidden, heads.query * ops.model.head_dim}).part =
+        Module::MlaUpProjection;
     compress(kv_rank, latent.rope_dim);
-    ops.column_linear({ops.tokens, kv_rank, heads.query * (latent.nope_dim + latent.value_dim)});
+    ops.column_linear({ops.tokens, kv_rank, heads.query * (latent.nope_dim + latent.value_dim)}).part =
+        Module::MlaUpProjection;
     return {latent.value_dim, true};
   }
 };

@@ -1,5 +1,6 @@
 #include "layers/operators.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace weft::layers {
@@ -23,9 +24,17 @@ void OperatorList::clear() {
   backward_.clear();
 }
 
+const Operator* OperatorList::last_gemm() const {
+  const auto found =
+      std::find_if(operators_.rbegin(), operators_.rend(), [](const Operator& op) { return op.result > Bytes(); });
+  return found == operators_.rend() ? nullptr : &*found;
+}
+
 Operator& OperatorList::add() {
   Operator& op = operators_.emplace_back();
   op.owner = owner;
+  op.region = region;
+  op.is_routed = is_routed;
   op.first_forward = op.end_forward = forward_.size();
   op.first_backward = op.end_backward = backward_.size();
   return op;
@@ -63,23 +72,47 @@ Operator& OperatorList::norm(double rows, double width) {
   return op;
 }
 
-Collective OperatorList::tensor_collective(Op op, double width, bool feeds_fp8) const {
-  return {Peers::Tensor, op, Bytes(tokens * width * (feeds_fp8 && context.fp8 ? 1 : 2))};
+void OperatorList::save_output(std::optional<Module> part, double elements) {
+  Operator& op = last();
+  op.part = part;
+  op.saved_output = gemm_input(elements);
+  op.saved += op.saved_output;
+}
+
+Collective OperatorList::tensor_collective(Op op, double width, bool is_quantized) const {
+  return {Peers::Tensor, op, Bytes(tokens * width * (is_quantized ? operand_bytes() : 2))};
 }
 
 OperatorList::LinearCost OperatorList::linear_cost(const Linear& linear) const {
   const double rows = linear.tokens, in = linear.in, out = linear.out;
-  const double batch = linear.experts > 0 && context.kernels.grouped_experts ? linear.experts : 1;
-  const bool fp8 = linear.low_precision && context.fp8;
-  const bool fused = context.kernels.fused_gradient_accumulation;
-  const double kept = context.gradient_bytes;
-  LinearCost cost{costs.gemm({rows, out, in, batch, fp8}), costs.gemm({rows, in, out, batch, fp8}),
-                  costs.gemm({out, in, rows, batch, fp8, fused ? 2 * kept : 2})};
-  if (!fused) cost.weight_gradient += costs.stream(Bytes(in * out * batch * (2 + 2 * kept)), 1);
-  if (fp8) {
-    // Each operand is written in FP8 twice, once transposed.
-    cost.casts = costs.elementwise(Bytes(4 * rows * in * batch), 1);
-    cost.backward_casts = costs.elementwise(Bytes(4 * rows * out * batch), 1);
+  const bool grouped = linear.experts > 0 && context.kernels.grouped_experts;
+  const double batch = grouped ? linear.experts : 1;
+  const std::optional<Scaling> recipe = linear.low_precision ? scaling() : std::nullopt;
+  const GemmFormat format = recipe ? traits_of(*recipe).format : GemmFormat::Bits16;
+  const bool has_fused_casts = grouped && context.fused_experts;
+  // Transformer Engine's grouped GEMM launches, and casts for, each expert in turn.
+  const KernelCost launches =
+      grouped && !context.fused_experts ? costs.launch_experts(batch * (recipe ? 2 : 1)) : KernelCost{};
+  const auto gemm = [&](double m, double n, double k, double result_bytes) {
+    return costs.gemm({m, n, k, batch, format, result_bytes, batch > 1 && !context.fused_experts}) + launches;
+  };
+  LinearCost cost{gemm(rows, out, in, 2), gemm(rows, in, out, 2)};
+  if (!context.lora) {
+    const bool fused = context.kernels.fused_gradient_accumulation;
+    const double kept = context.gradient_bytes;
+    cost.weight_gradient = gemm(out, in, rows, fused ? 2 * kept : 2);
+    if (!fused) cost.weight_gradient += costs.stream(Bytes(in * out * batch * (2 + 2 * kept)), 1);
+  } else if (context.lora->quantized_base && owner != nullptr) {
+    const KernelCost dequantize = costs.stream(Bytes(in * out * batch * (kQloraWeightBytes + 2)), 2 * linear.parts);
+    cost.forward += dequantize;
+    cost.input_gradient += dequantize;
+  }
+  if (recipe && !has_fused_casts) {
+    // Each operand is read, and written twice: once for each of the GEMMs that sum over its two axes.
+    const ScalingTraits traits = traits_of(*recipe);
+    const double bytes = (traits.finds_amax ? 4 : 2) + 2 * traits.bytes, kernels = traits.finds_amax ? 2 : 1;
+    cost.casts = costs.quantize(Bytes(bytes * rows * in * batch), kernels);
+    cost.backward_casts = costs.quantize(Bytes(bytes * rows * out * batch), kernels);
   }
   return cost;
 }
@@ -113,16 +146,29 @@ void OperatorList::add_whole_linear(const Linear& linear) {
 Operator& OperatorList::local_linear(const Linear& linear) {
   const double each = (linear.in + (linear.bias ? 1 : 0)) * linear.out;
   add().parameters = linear.experts > 0 ? Parameters{.experts = each * linear.experts} : Parameters{.replicated = each};
+  last().result = Bytes(2 * linear.tokens * linear.out * std::max(1.0, linear.experts));
   add_whole_linear(linear);
+  add_adapter(linear, linear.tokens);
   return last();
 }
 
 Operator& OperatorList::column_linear(const Linear& linear) {
   add().parameters.split = (linear.in + (linear.bias ? 1 : 0)) * linear.out;
-  if (split.tp == 1) {
-    add_whole_linear(linear);
-    return last();
-  }
+  last().result = Bytes(2 * linear.tokens * linear.out);
+  split.tp == 1 ? add_whole_linear(linear) : add_split_column(linear);
+  add_adapter(linear, own_tokens);
+  return last();
+}
+
+Operator& OperatorList::row_linear(const Linear& linear) {
+  add().parameters = {.split = linear.in * linear.out, .replicated = linear.bias ? linear.out : 0};
+  last().result = Bytes(2 * own_tokens * linear.out);
+  split.tp == 1 ? add_whole_linear(linear) : add_split_row(linear);
+  add_adapter(linear, linear.tokens);
+  return last();
+}
+
+void OperatorList::add_split_column(const Linear& linear) {
   const LinearCost cost = linear_cost(linear);
   forward(cost.casts * (own_tokens / tokens));
   backward(cost.backward_casts);
@@ -140,15 +186,9 @@ Operator& OperatorList::column_linear(const Linear& linear) {
     backward(cost.input_gradient);
   }
   add_weight_gradient(cost.weight_gradient, tensor_collective(split.sp ? Op::ReduceScatter : Op::AllReduce, linear.in));
-  return last();
 }
 
-Operator& OperatorList::row_linear(const Linear& linear) {
-  add().parameters = {.split = linear.in * linear.out, .replicated = linear.bias ? linear.out : 0};
-  if (split.tp == 1) {
-    add_whole_linear(linear);
-    return last();
-  }
+void OperatorList::add_split_row(const Linear& linear) {
   const LinearCost cost = linear_cost(linear);
   forward(cost.casts);
   backward(cost.backward_casts * (own_tokens / tokens));
@@ -162,7 +202,6 @@ Operator& OperatorList::row_linear(const Linear& linear) {
     backward(cost.input_gradient);
   }
   add_weight_gradient(cost.weight_gradient);
-  return last();
 }
 
 }  // namespace weft::layers

@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "layers/kernels.h"
+#include "layers/numerics.h"
+#include "layers/recompute.h"
 #include "layers/spec.h"
 #include "layers/split.h"
 
@@ -23,12 +25,18 @@ struct LayerContext {
   int vocab = 0;  ///< With the framework's padding.
   FrameworkKernels kernels;
   ContextExchange context_exchange = ContextExchange::Ring;
-  bool fp8 = false;
-  double gradient_bytes = 4;  ///< Per element of the buffer that weight gradients are added to.
+  Quantization quantization;
+  std::optional<Lora> lora;
+  ExpertLoad load;
+  std::optional<int> document;  ///< The tokens of each document in a packed sequence.
+  double gradient_bytes = 4;    ///< Per element of the buffer that weight gradients are added to.
   /// Which TP collectives run beside GEMMs: SP's forward all-gather and reduce-scatter, and the backward ones.
   bool overlaps_gather = false, overlaps_scatter = false, overlaps_backward = false;
   bool splits_backward = false;            ///< The schedule runs weight gradients apart from input gradients.
   const Dispatcher* dispatcher = nullptr;  ///< Null for the plain all-to-all.
+  int expert_domains = 1;                  ///< The NVLink domains that an expert group spans.
+  /// The experts' GEMMs read their sizes on the GPU, and the first also activates and quantizes its result.
+  bool fused_experts = false;
 };
 
 /// Kernels, and a collective that starts with them.
@@ -47,13 +55,22 @@ struct Parameters {
 struct Operator {
   const Sublayer* owner = nullptr;  ///< Null for the norms and residual sums around the mixer and the MLP.
   Parameters parameters;
-  double active_share = 1;      ///< The share of its expert parameters that one token uses.
-  Flops mixing_flops;           ///< The forward arithmetic that involves no weights, such as attention's scores.
-  Bytes saved;                  ///< Kept from the forward pass to the backward pass.
-  Bytes gradients;              ///< Live during its owner's backward pass.
-  Bytes buffers;                ///< For communication, and shared by all layers.
-  bool attention_core = false;  ///< Selective recomputation repeats it, and keeps nothing that it saves.
-  KernelCost weight_gradient;   ///< Set only if the schedule splits the backward pass.
+  Parameters adapters;      ///< LoRA's, beside which `parameters` are frozen.
+  double active_share = 1;  ///< The share of its expert parameters that one token uses.
+  Flops mixing_flops;       ///< The forward arithmetic that involves no weights, such as attention's scores.
+  Bytes saved;              ///< Kept from the forward pass to the backward pass.
+  Bytes saved_output;       ///< The part of that which it has computed itself.
+  Bytes adapter_saved;      ///< Kept by its adapter, on top of `saved`.
+  Bytes result;             ///< What a GEMM or attention's core leaves on this rank, whether or not that is saved.
+  Bytes gradients;          ///< Live during its owner's backward pass.
+  Bytes buffers;            ///< For communication, and shared by all layers.
+  /// The modules that it belongs to. Recomputing its `part` drops `saved_output`, and its `region` all that it saves.
+  std::optional<Module> part, region;
+  bool offloads = false;  ///< Offloading by module sends what it keeps to the host.
+  /// Its shapes depend on the routing, so only a full CUDA graph captures it.
+  bool is_routed = false;
+  bool awaits_counts = false;  ///< Forward, the host waits here for the number of each expert's tokens.
+  KernelCost weight_gradient;  ///< Set only if the schedule splits the backward pass.
   /// Where its pieces lie in the list's two passes.
   std::size_t first_forward = 0, end_forward = 0, first_backward = 0, end_backward = 0;
 };
@@ -62,8 +79,9 @@ struct Operator {
 struct Linear {
   double tokens = 0, in = 0, out = 0;
   bool bias = false;
-  bool low_precision = true;  ///< Whether FP8 training runs it in FP8.
+  bool low_precision = true;  ///< Whether FP8 and FP4 training quantize it.
   double experts = 0;         ///< For routed experts, how many such matrices this GPU has. Each gets `tokens` rows.
+  int parts = 1;              ///< The projections that it joins, such as Q, K and V.
 };
 
 /// A list of operators in the order of the forward pass, with the usual ones ready-made. It refers to its arguments.
@@ -79,6 +97,8 @@ class OperatorList {
   const double tokens;              ///< Of a micro-batch on this rank.
   const double own_tokens;          ///< The same outside the tensor-parallel regions, where SP splits them.
   const Sublayer* owner = nullptr;  ///< Of the operators that are added from now on.
+  std::optional<Module> region;     ///< Likewise.
+  bool is_routed = false;           ///< Likewise.
 
   /// Begins an operator with no work. `forward` and `backward` add work to the latest one.
   Operator& add();
@@ -99,14 +119,27 @@ class OperatorList {
   Operator& row_linear(const Linear& linear);
 
   // What so many saved elements take. Linears do not save their input by themselves, since several may share one.
-  [[nodiscard]] Bytes gemm_input(double elements) const { return Bytes(elements * (context.fp8 ? 1 : 2)); }
-  /// An unfused norm saves an FP32 copy of its input and the normalised values.
+  /// Only a weight's gradient needs the input, so a frozen GEMM saves none.
+  [[nodiscard]] Bytes gemm_input(double elements) const { return Bytes(context.lora ? 0 : elements * operand_bytes()); }
+  /// An unfused norm saves an FP32 copy of its input and, for its scale's gradient, the normalised values.
   [[nodiscard]] Bytes norm_input(double elements) const {
-    return Bytes(elements * (context.kernels.fused_norm ? 2 : 6));
+    return Bytes(elements * (context.kernels.fused_norm ? 2 : context.lora ? 4 : 6));
   }
-  [[nodiscard]] Collective tensor_collective(Op op, double width, bool feeds_fp8 = false) const;
+  /// The latest operator saves so many values of its output for the next GEMM, unless this part is recomputed.
+  void save_output(std::optional<Module> part, double elements);
+  /// That of the GEMMs that are added from now on; empty for 16 bits.
+  [[nodiscard]] std::optional<Scaling> scaling() const {
+    return is_routed || !context.quantization.experts_only ? context.quantization.scaling : std::nullopt;
+  }
+  [[nodiscard]] double operand_bytes() const {
+    const std::optional<Scaling> recipe = scaling();
+    return recipe ? traits_of(*recipe).bytes : 2;
+  }
+  [[nodiscard]] Collective tensor_collective(Op op, double width, bool is_quantized = false) const;
 
   [[nodiscard]] std::span<const Operator> operators() const { return operators_; }
+  /// Null if there is none.
+  [[nodiscard]] const Operator* last_gemm() const;
   [[nodiscard]] std::span<const Piece> forward_of(const Operator& op) const {
     return std::span(forward_).subspan(op.first_forward, op.end_forward - op.first_forward);
   }
@@ -123,6 +156,11 @@ class OperatorList {
 
   [[nodiscard]] LinearCost linear_cost(const Linear& linear) const;
   void add_whole_linear(const Linear& linear);
+  [[nodiscard]] bool has_adapter(const Linear& linear) const;
+  /// To the latest operator, if LoRA targets it. The adapter keeps `saved_rows` of each matrix's input.
+  void add_adapter(const Linear& linear, double saved_rows);
+  void add_split_column(const Linear& linear);
+  void add_split_row(const Linear& linear);
   void add_around(AddPiece pass, const KernelCost& kernels, const Collective& collective, bool pipelined);
   void add_weight_gradient(const KernelCost& kernels, std::optional<Collective> beside = {});
 

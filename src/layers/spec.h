@@ -69,6 +69,8 @@ struct Experts {
   int shared_ffn = 0;    ///< The width of all shared experts together.
   int dense_layers = 0;  ///< Leading layers that have the dense MLP instead.
   int latent = 0;        ///< The narrower width that tokens have on their way through the routed experts; 0 for none.
+  /// A token first picks `top_groups` of so many equal groups, and then experts within those; 0 for no such limit.
+  int groups = 0, top_groups = 0;
 };
 
 struct SlidingWindow {
@@ -125,6 +127,7 @@ struct ModelSpec {
   int learned_positions = 0;       ///< Rows of the position embedding.
   bool dropout = false;            ///< After attention and after the MLP.
   bool attention_dropout = false;  ///< On the attention probabilities.
+  int mtp_layers = 0;              ///< For multi-token prediction. A job's recipe sets it; files do not.
   std::optional<int> trained_seq;  ///< The default sequence length.
   std::string left_out;            ///< Parts of the published model that are not counted, such as a vision tower.
   std::string assumed;             ///< What its config could not settle, for a warning.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <span>
@@ -42,8 +43,10 @@ class Model {
   [[nodiscard]] int layers() const { return spec_.layers; }
   [[nodiscard]] bool has_experts() const { return spec_.experts.has_value(); }
 
-  /// Layers count from 0.
-  [[nodiscard]] Block block_of(int layer) const { return blocks_[static_cast<std::size_t>(layer)]; }
+  /// Layers count from 0. Those for multi-token prediction come after the last, and are like it.
+  [[nodiscard]] Block block_of(int layer) const {
+    return blocks_[static_cast<std::size_t>(std::min(layer, layers() - 1))];
+  }
   [[nodiscard]] const layers::Layer& layer(Block block) const { return types_[slot(block) - slot(Block::FirstLayer)]; }
   /// The blocks of the distinct layers.
   [[nodiscard]] std::span<const Block> layer_blocks() const { return layer_blocks_; }
@@ -51,6 +54,12 @@ class Model {
   [[nodiscard]] std::span<const layers::Sublayer* const> sublayers() const { return sublayers_; }
   /// How many of each block the layers before this one are.
   [[nodiscard]] const BlockCounts& before(int layer) const { return before_[static_cast<std::size_t>(layer)]; }
+  /// The same for all its layers, with those for multi-token prediction.
+  [[nodiscard]] BlockCounts all_layers() const {
+    BlockCounts counts = before_.back();
+    counts[slot(blocks_.back())] += spec_.mtp_layers;
+    return counts;
+  }
   /// From this layer on, all layers are the same.
   [[nodiscard]] int uniform_from() const { return uniform_from_; }
   /// From this layer on, layers differ at most in how far they attend, and so hold the same weights and activations.

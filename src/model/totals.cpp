@@ -16,7 +16,7 @@ void for_each_operator(const Model& model, int seq, Visit visit) {
   const layers::LayerContext whole{.seq = seq, .vocab = model.spec().vocab};
   const layers::KernelCosts free;
   layers::OperatorList ops(model.spec(), whole, free);
-  BlockCounts counts = model.before(model.layers());
+  BlockCounts counts = model.all_layers();
   counts[slot(Block::Embedding)] = counts[slot(Block::Head)] = 1;
   for (std::size_t block = 0; block < kBlocks; ++block) {
     if (counts[block] == 0) continue;
@@ -48,15 +48,15 @@ ParameterCount count_parameters(const Model& model) {
   return count;
 }
 
-Flops flops_per_token(const Model& model, int seq) {
-  Flops forward;
+Flops flops_per_token(const Model& model, int seq, bool frozen) {
+  Flops all;
   for_each_operator(model, seq, [&](Block block, const layers::Operator& op, int times) {
     // The embedding only looks rows up, and of the head only its GEMM counts.
     if (block == Block::Embedding) return;
     const double weights = block == Block::Head ? op.parameters.split : active_parameters(op);
-    forward += (Flops(2 * weights) + op.mixing_flops / seq) * times;
+    all += (Flops(2 * weights) * (frozen ? 2 : 3) + op.mixing_flops / seq * 3) * times;
   });
-  return forward * 3;
+  return all;
 }
 
 }  // namespace weft::model

@@ -24,7 +24,7 @@ struct ParameterCount {
 ParameterCount count_parameters(const Model& model);
 
 /// The FLOPs that the model itself needs for one token, forward and backward: the dividend of MFU. Causal attention
-/// counts as half of the square.
-Flops flops_per_token(const Model& model, int seq);
+/// counts as half of the square. A frozen model needs no gradients of its weights.
+Flops flops_per_token(const Model& model, int seq, bool frozen = false);
 
 }  // namespace weft::model

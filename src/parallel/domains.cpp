@@ -118,6 +118,11 @@ std::vector<std::string> straddling_groups(const Job& job, const Layout& layout)
   return kinds;
 }
 
+int expert_domains(const Job& job, const Layout& layout) {
+  const int block = layout.gpus_per_domain.value_or(job.cluster.domain_size());
+  return std::min(layout.ep, (layout.ep * layout.expert_tensor_ranks() + block - 1) / block);
+}
+
 std::optional<int> segment_nodes(const Job& job, const Layout& layout) {
   const std::optional<int> block = layout.gpus_per_domain;
   if (!block || !domains_span_nodes(job.cluster) || gpus_of_whole_nodes(job) % *block != 0) return std::nullopt;

@@ -27,6 +27,9 @@ cluster::Cluster cluster_in_blocks(cluster::Cluster cluster, int gpus_per_domain
 /// The kinds of group, such as "expert", that one domain could hold and that the layout spreads over several.
 std::vector<std::string> straddling_groups(const Job& job, const Layout& layout);
 
+/// How many NVLink domains an expert group spans, if it starts at the start of one.
+int expert_domains(const Job& job, const Layout& layout);
+
 /// The nodes for Slurm's --segment; empty if the layout needs none, or its blocks do not divide the job.
 std::optional<int> segment_nodes(const Job& job, const Layout& layout);
 

@@ -6,21 +6,12 @@
 #include <vector>
 
 #include "core/enum_names.h"
+#include "core/small_set.h"
 #include "core/units.h"
-#include "layers/kernels.h"
+#include "layers/numerics.h"
 #include "parallel/layout.h"
 
 namespace weft::parallel {
-
-/// A set of small enum values or numbers.
-template <typename Value>
-struct SmallSet {
-  unsigned bits = 0;
-
-  [[nodiscard]] constexpr bool contains(Value value) const { return (bits >> static_cast<unsigned>(value) & 1U) != 0; }
-  constexpr void insert(Value value) { bits |= 1U << static_cast<unsigned>(value); }
-  constexpr void erase(Value value) { bits &= ~(1U << static_cast<unsigned>(value)); }
-};
 
 /// Whether tensor parallelism comes with sequence parallelism.
 enum class SequenceParallelism { Never, Optional, Always };
@@ -46,12 +37,13 @@ enum class Restriction {
   /// Schedules that split the backward pass run, but not on the compiled blocks that are modelled. So a search tries
   /// them only on request.
   ZeroBubbleIsUncompiled,
+  AsyncTpNeedsCompile,
 };
-inline constexpr EnumNames<Restriction, 8> kRestrictionNames{
+inline constexpr EnumNames<Restriction, 9> kRestrictionNames{
     "restriction",
     {"experts-need-sequence-parallel", "biased-experts-stay-whole", "inner-pipeline-needs-plain-data",
      "half-precision-needs-replicas", "micro-batches-fill-pipeline", "no-pipeline-for-qwen3",
-     "no-pipeline-or-context-for-gpt-oss", "zero-bubble-is-uncompiled"}};
+     "no-pipeline-or-context-for-gpt-oss", "zero-bubble-is-uncompiled", "async-tp-needs-compile"}};
 
 /// The layouts that a framework can run.
 struct FrameworkAbilities {
@@ -64,13 +56,23 @@ struct FrameworkAbilities {
   bool hybrid_sharding = false;
   SmallSet<Schedule> schedules;
   SmallSet<Recompute> recompute;
+  layers::Module selective = layers::Module::CoreAttention;  ///< What `Recompute::Selective` repeats.
+  layers::Modules recompute_modules;
   SmallSet<RankOrder> rank_orders;
   bool chosen_end_stages = false;  ///< The layers of the first and last stage can be set.
   bool short_pipelines = true;     ///< 1F1B runs with fewer than pp - 1 micro-batches.
   bool fp16 = true, fp8 = false;
+  layers::Scaling fp8_recipe = layers::Scaling::Delayed;  ///< Unless a job names another.
+  SmallSet<layers::Scaling> fp8_recipes;                  ///< The others, with MXFP8 and NVFP4.
+  SmallSet<layers::DispatcherKind> dispatchers;           ///< Beside the plain all-to-all.
+  bool ep_overlap = false, fused_experts = false, cuda_graphs = false;
+  bool activation_offload = false, optimizer_offload = false;
+  bool lora = false, qlora = false, mtp = false, muon = false;
   /// As in torchtitan: context ranks always shard, and plain replication combines with no other dimension.
   bool shards_on_device_mesh = false;
   SmallSet<Restriction> restrictions;
+  /// Off for a measured run, which shows that its mix of dispatcher, graphs, recomputation and offload can run.
+  bool refuses_tunings = true;
 };
 
 /// Communication that runs beside compute.
@@ -156,6 +158,11 @@ struct Framework {
     const bool is_sharding = what == Overlap::ShardedGradientReduce || what == Overlap::ParameterGather;
     return overlaps(what, layout.overlap) ||
            (is_sharding && layout.zero == 3 && overlaps(Overlap::FullySharded, layout.overlap));
+  }
+  [[nodiscard]] layers::Recomputation recomputation(const Layout& layout) const {
+    const bool is_usual = layout.recompute == Recompute::Selective && layout.recompute_modules.empty();
+    return {layout.recompute == Recompute::Full,
+            is_usual ? layers::Modules::of(runs.selective) : layout.recompute_modules};
   }
   /// Whether the schedule runs only on eager blocks, where the framework is modelled with compiled ones.
   [[nodiscard]] bool must_run_eagerly(Schedule schedule) const {

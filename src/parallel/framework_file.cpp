@@ -67,6 +67,20 @@ void add_ability_fields(FrameworkFields& fields) {
   add("restrictions", &A::restrictions, set_of(kinds::choice(kRestrictionNames)));
   add("fp16", &A::fp16, kinds::yes_or_no());
   add("fp8", &A::fp8, kinds::yes_or_no());
+  add("fp8_recipe", &A::fp8_recipe, kinds::choice(layers::kScalingNames));
+  add("fp8_recipes", &A::fp8_recipes, set_of(kinds::choice(layers::kScalingNames)));
+  add("selective", &A::selective, kinds::choice(layers::kModuleNames));
+  add("recompute_modules", &A::recompute_modules, set_of(kinds::choice(layers::kModuleNames)));
+  add("dispatchers", &A::dispatchers, set_of(kinds::choice(layers::kDispatcherNames)));
+  add("ep_overlap", &A::ep_overlap, kinds::yes_or_no());
+  add("fused_experts", &A::fused_experts, kinds::yes_or_no());
+  add("cuda_graphs", &A::cuda_graphs, kinds::yes_or_no());
+  add("activation_offload", &A::activation_offload, kinds::yes_or_no());
+  add("optimizer_offload", &A::optimizer_offload, kinds::yes_or_no());
+  add("lora", &A::lora, kinds::yes_or_no());
+  add("qlora", &A::qlora, kinds::yes_or_no());
+  add("mtp", &A::mtp, kinds::yes_or_no());
+  add("muon", &A::muon, kinds::yes_or_no());
 }
 
 void add_kernel_fields(FrameworkFields& fields) {
@@ -83,6 +97,7 @@ void add_kernel_fields(FrameworkFields& fields) {
   add("grouped_experts", &K::grouped_experts, kinds::yes_or_no());
   add("compiled", &K::compiled, kinds::yes_or_no());
   add("vendor_attention", &K::vendor_attention, kinds::yes_or_no());
+  add("peft_adapters", &K::peft_adapters, kinds::yes_or_no());
   add("loss", &K::loss, kinds::choice(layers::kLossKernelNames));
 }
 

@@ -5,11 +5,12 @@
 #include "model/model.h"
 #include "parallel/framework.h"
 #include "parallel/layout.h"
+#include "parallel/recipe.h"
 
 namespace weft::parallel {
 
-enum class Precision { Bf16, Fp16, Fp8 };
-inline constexpr EnumNames<Precision, 3> kPrecisionNames{"precision", {"bf16", "fp16", "fp8"}};
+enum class Precision { Bf16, Fp16, Fp8, Mxfp8, Nvfp4 };
+inline constexpr EnumNames<Precision, 5> kPrecisionNames{"precision", {"bf16", "fp16", "fp8", "mxfp8", "nvfp4"}};
 
 /// What is trained, on what, and with what software. A run without flash attention, or with all-to-all context
 /// parallelism, says so in its own copy of the framework.
@@ -21,11 +22,20 @@ struct Job {
   int seq = 1;
   int global_batch = 1;  ///< Sequences per step.
   Precision precision = Precision::Bf16;
+  Recipe recipe;  ///< After a change, call `apply_recipe`.
 
   [[nodiscard]] const cluster::Gpu& gpu() const;
   [[nodiscard]] double tokens_per_step() const { return static_cast<double>(global_batch) * seq; }
   [[nodiscard]] int micro_batches(const Layout& layout) const { return global_batch / layout.dp / layout.micro_batch; }
   [[nodiscard]] Pipeline pipeline(const Layout& layout) const { return {layout.pp, layout.vpp, micro_batches(layout)}; }
+  /// Empty in 16-bit training.
+  [[nodiscard]] std::optional<layers::Scaling> scaling() const;
+  [[nodiscard]] std::optional<layers::Lora> lora() const;
+  [[nodiscard]] layers::ExpertLoad expert_load() const;
+  /// Whether a sharded optimizer hands out FP8 weights, so that no 16-bit ones are kept.
+  [[nodiscard]] bool gathers_fp8(const Layout& layout) const;
+  /// The model's own, forward and backward.
+  [[nodiscard]] Flops flops_per_token() const;
   /// How the job runs its layers, with no overlap of communication.
   [[nodiscard]] layers::LayerContext layer_context(const layers::LayerSplit& split, int micro_batch) const;
   [[nodiscard]] const StateBytes& state_bytes() const {
@@ -40,7 +50,7 @@ struct Job {
 // A stated limit, set above any run so far.
 inline constexpr int kMaxGlobalBatch = 1 << 22;
 
-/// Throws InputError if no layout could run the job: a precision that the GPU or the framework lacks, or no GPU.
+/// Throws InputError if no layout could run the job: a setting that the GPU or the framework lacks, or no GPU.
 void require_runnable(const Job& job);
 
 }  // namespace weft::parallel

@@ -5,14 +5,32 @@
 #include "core/text.h"
 #include "core/unit_text.h"
 #include "model/totals.h"
+#include "parallel/recipe_fields.h"
 
 namespace weft::parallel {
+namespace {
+
+void add_tuning_words(const Layout& layout, std::vector<std::string>& words) {
+  if (!layout.recompute_modules.empty()) words.push_back("recompute " + modules_text(layout.recompute_modules));
+  if (layout.dispatcher != Layout{}.dispatcher) words.emplace_back(layers::kDispatcherNames.name(layout.dispatcher));
+  if (layout.ep_overlap) words.emplace_back("ep overlap");
+  if (layout.fused_experts) words.emplace_back("fused experts");
+  if (layout.cuda_graphs != CudaGraphs::None)
+    words.push_back(fmt::format("{} graphs", kCudaGraphNames.name(layout.cuda_graphs)));
+  if (layout.offload_layers > 0) words.push_back(counted(layout.offload_layers, "layer") + " offloaded");
+  if (layout.module_offload) words.emplace_back("module offload");
+  if (layout.optimizer_offload) words.emplace_back("optimizer offload");
+}
+
+}  // namespace
 
 std::string job_summary(const Job& job) {
-  return printable(fmt::format("{} ({} parameters) on {} x {} ({}), {} of {} tokens, {}, {}", job.model.name(),
+  const std::vector<std::string> recipe = recipe_as_flags(job.recipe);
+  return printable(fmt::format("{} ({} parameters) on {} x {} ({}), {} of {} tokens, {}, {}{}", job.model.name(),
                                format_count(count_parameters(job.model).total), format_integer(job.gpus),
                                job.gpu().name, job.cluster.name, counted(job.global_batch, "sequence"),
-                               format_integer(job.seq), kPrecisionNames.name(job.precision), job.framework.name));
+                               format_integer(job.seq), kPrecisionNames.name(job.precision), job.framework.name,
+                               recipe.empty() ? "" : ", with " + join(recipe, " ")));
 }
 
 std::string layout_summary(const Layout& layout) {
@@ -35,6 +53,7 @@ std::string layout_summary(const Layout& layout) {
   if (layout.rank_order != RankOrder::TpCpDpPp) parts.emplace_back(kRankOrderNames.name(layout.rank_order));
   if (!layout.overlap) parts.emplace_back("no overlap");
   if (layout.gpus_per_domain) parts.push_back(fmt::format("{} GPUs a domain", *layout.gpus_per_domain));
+  add_tuning_words(layout, parts);
   return join(parts, ", ");
 }
 
@@ -53,6 +72,7 @@ std::string plan_layout_notes(const Layout& layout) {
   if (layout.rank_order != RankOrder::TpCpDpPp) notes.emplace_back(kRankOrderNames.name(layout.rank_order));
   if (!layout.overlap) notes.emplace_back("no overlap");
   if (layout.gpus_per_domain) notes.push_back(fmt::format("{} a domain", *layout.gpus_per_domain));
+  add_tuning_words(layout, notes);
   return join(notes, ", ");
 }
 

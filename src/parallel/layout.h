@@ -1,14 +1,21 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 
 #include "core/enum_names.h"
+#include "layers/dispatchers/dispatcher.h"
+#include "layers/recompute.h"
 #include "parallel/schedules/list.h"
 
 namespace weft::parallel {
 
 enum class Recompute { None, Selective, Full };
 inline constexpr EnumNames<Recompute, 3> kRecomputeNames{"recomputation", {"none", "selective", "full"}};
+
+/// `Partial` captures each layer but for its routed experts, and `Full` all of a step's passes.
+enum class CudaGraphs : std::uint8_t { None, Partial, Full };
+inline constexpr EnumNames<CudaGraphs, 3> kCudaGraphNames{"kind of CUDA graph", {"none", "partial", "full"}};
 
 /// The dimensions as they are laid on the GPUs, the fastest-varying first. Expert groups are cut from a stage's ranks.
 enum class RankOrder { TpCpDpPp, TpCpPpDp, TpDpCpPp, TpDpPpCp, TpPpCpDp, TpPpDpCp };
@@ -45,6 +52,16 @@ struct Layout {
   bool overlap = true;            ///< Whether the framework's optional overlap of communication is switched on.
   /// The GPUs that the job takes in each NVLink domain; empty if it fills the cluster's nodes in order.
   std::optional<int> gpus_per_domain;
+
+  // These tune how the layers run, and move none of them.
+  layers::DispatcherKind dispatcher = layers::DispatcherKind::AllToAll;
+  bool ep_overlap = false;  ///< One micro-batch's exchange runs under another's compute.
+  bool fused_experts = false;
+  CudaGraphs cuda_graphs = CudaGraphs::None;
+  layers::Modules recompute_modules;  ///< If there are any, they replace what `Recompute::Selective` would repeat.
+  int offload_layers = 0;             ///< Layers whose activations wait in the host's memory.
+  bool module_offload = false;        ///< In every layer, the inputs of attention's core and of the experts do.
+  bool optimizer_offload = false;     ///< The host keeps the optimizer's state, and updates it.
 
   auto operator<=>(const Layout&) const = default;
   [[nodiscard]] int gpus() const { return dp * tp * pp * cp; }

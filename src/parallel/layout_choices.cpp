@@ -50,11 +50,25 @@ Layout complete_layout(const FrameworkAbilities& runs, int gpus, const LayoutCho
   if (layout.shard_size == std::int64_t{layout.dp} * layout.cp && layout.zero > 0) layout.shard_size.reset();
   layout.overlap = first_choice(choices.overlap).value_or(true);
   layout.gpus_per_domain = first_choice(choices.gpus_per_domain);
+  layout.dispatcher = first_choice(choices.dispatcher).value_or(layers::DispatcherKind::AllToAll);
+  layout.ep_overlap = first_choice(choices.ep_overlap).value_or(false);
+  layout.fused_experts = first_choice(choices.fused_experts).value_or(false);
+  layout.cuda_graphs = first_choice(choices.cuda_graphs).value_or(CudaGraphs::None);
+  layout.recompute_modules = first_choice(choices.recompute_modules).value_or(layers::Modules{});
+  layout.offload_layers = first_choice(choices.offload_layers).value_or(0);
+  layout.module_offload = first_choice(choices.module_offload).value_or(false);
+  layout.optimizer_offload = first_choice(choices.optimizer_offload).value_or(false);
   return layout;
 }
 
 Layout complete_layout(const Job& job, const LayoutChoices& choices) {
-  Layout layout = complete_layout(job.framework.runs, job.gpus, choices);
+  LayoutChoices given = choices;
+  if (const std::optional<StageString>& stages = job.recipe.pipeline_layout) {
+    // The string's chunks are pp x vpp, so either gives the other.
+    if (given.pp.empty()) given.pp = {std::max(1, stages->chunks() / first_choice(given.vpp).value_or(1))};
+    if (given.vpp.empty()) given.vpp = {std::max(1, stages->chunks() / given.pp.front())};
+  }
+  Layout layout = complete_layout(job.framework.runs, job.gpus, given);
   if (!layout.gpus_per_domain && is_legal(job, layout)) layout.gpus_per_domain = usual_domain_block(job, layout);
   return layout;
 }

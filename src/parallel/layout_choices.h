@@ -15,7 +15,11 @@ struct LayoutChoices {
   std::vector<Recompute> recompute;
   std::vector<Schedule> schedule;
   std::vector<RankOrder> rank_order;
-  std::vector<int> gpus_per_domain;
+  std::vector<int> gpus_per_domain, offload_layers;
+  std::vector<layers::DispatcherKind> dispatcher;
+  std::vector<bool> ep_overlap, fused_experts, module_offload, optimizer_offload;
+  std::vector<CudaGraphs> cuda_graphs;
+  std::vector<layers::Modules> recompute_modules;
 };
 
 /// The first value of each list, and the framework's usual value for each that is empty. It may be illegal.

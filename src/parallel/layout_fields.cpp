@@ -44,15 +44,24 @@ LayoutField name_field(Enum Layout::* member, std::vector<Enum> LayoutChoices::*
   field.type = Type::Name;
   field.names = names.all();
   if (field.help.empty()) field.help = join_words(field.names, "or");
-  return bound(std::move(field), member, list, kinds::choice(names), [&names](Enum each) { return names.name(each); });
+  return bound(std::move(field), member, list, kinds::choice(names),
+               [&names](Enum each) { return std::string(names.name(each)); });
 }
 
 LayoutField switch_field(bool Layout::* member, std::vector<bool> LayoutChoices::* list, LayoutField field) {
   const Type type = field.type = field.value_name.empty() ? Type::Switch : Type::OnOff;
   if (field.type == Type::OnOff) field.names = {"on", "off"};
   return bound(std::move(field), member, list, kinds::yes_or_no(), [type](bool on) {
-    return type == Type::Switch ? FieldValue(on) : FieldValue(std::string_view(on ? "on" : "off"));
+    return type == Type::Switch ? FieldValue(on) : FieldValue(std::string(on ? "on" : "off"));
   });
+}
+
+LayoutField modules_field(LayoutField field) {
+  field.type = Type::NameSet;
+  field.names = layers::kModuleNames.all();
+  field.help += ": " + join_words(field.names, "or");
+  const ValueKind<layers::Modules> kind{layers::parse_modules, layers::modules_text};
+  return bound(std::move(field), &Layout::recompute_modules, &LayoutChoices::recompute_modules, kind, kind.format);
 }
 
 std::vector<LayoutField> make_layout_fields() {
@@ -99,6 +108,22 @@ std::vector<LayoutField> make_layout_fields() {
       count_field(&L::gpus_per_domain, &C::gpus_per_domain, 1, kMaxGpus,
                   {"gpus_per_domain", "GPUs that the job takes in each NVLink domain that spans nodes",
                    "the largest block that divides the job"}),
+      name_field(&L::dispatcher, &C::dispatcher, layers::kDispatcherNames,
+                 {"dispatcher", "How tokens reach their experts: alltoall, deepep or hybridep", "alltoall", "NAME"}),
+      switch_field(&L::ep_overlap, &C::ep_overlap,
+                   {"ep_overlap", "One micro-batch's exchange under another's compute", "off", "on|off"}),
+      switch_field(&L::fused_experts, &C::fused_experts,
+                   {"fused_experts", "The fused grouped MLP of MXFP8 experts", "off", "on|off"}),
+      name_field(&L::cuda_graphs, &C::cuda_graphs, kCudaGraphNames,
+                 {"cuda_graphs", "CUDA graphs: none, partial (all but the experts) or full", "none", "KIND"}),
+      modules_field({"recompute_modules", "What to recompute, as a+b", "none", "NAMES"}),
+      count_field(&L::offload_layers, &C::offload_layers, 0, layers::kMaxLayers,
+                  {"offload_layers", "Layers whose activations wait in the host's memory", "0"}),
+      switch_field(
+          &L::module_offload, &C::module_offload,
+          {"module_offload", "The inputs of attention and of the experts in the host's memory", "off", "on|off"}),
+      switch_field(&L::optimizer_offload, &C::optimizer_offload,
+                   {"optimizer_offload", "The optimizer on the host", "off", "on|off"}),
   };
 }
 
@@ -122,7 +147,7 @@ std::string layout_as_flags(const Layout& layout) {
     if (!value || !field.shown(layout)) continue;
     words.push_back(field.flag(value != FieldValue(false)));
     if (const auto* count = std::get_if<int>(&*value)) words.push_back(std::to_string(*count));
-    if (const auto* name = std::get_if<std::string_view>(&*value)) words.emplace_back(*name);
+    if (const auto* name = std::get_if<std::string>(&*value)) words.emplace_back(*name);
   }
   return join(words, " ");
 }

@@ -13,13 +13,14 @@
 namespace weft::parallel {
 
 /// A count, a switch or a name. It is empty where the framework decides.
-using FieldValue = std::optional<std::variant<int, bool, std::string_view>>;
+using FieldValue = std::optional<std::variant<int, bool, std::string>>;
 
 struct LayoutField {
   enum class Type {
     Count,
     OptionalCount,  ///< It also takes `auto`, so that a plan's JSON null can be passed back.
     Name,
+    NameSet,  ///< Its names together are one value, so commas do not list alternatives.
     OnOff,
     Switch,  ///< Its flags take no value: `--KEY` and `--no-KEY`.
   };

@@ -7,6 +7,7 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "parallel/domains.h"
+#include "parallel/tuning_rules.h"
 
 namespace weft::parallel {
 namespace {
@@ -20,6 +21,7 @@ class LayoutRules {
   [[nodiscard]] bool hold() const {
     return degrees() && batch() && framework_dimensions() && layers() && tensor() && context() && experts() &&
            sharding() && device_mesh() && schedule() && stages() && restrictions() &&
+           tuning_is_legal(job_, layout_, broken_) &&
            (!layout_.gpus_per_domain || can_take_blocks(job_, *layout_.gpus_per_domain, broken_));
   }
 
@@ -204,6 +206,12 @@ class LayoutRules {
     const StageSplit split = job_.framework.stage_split;
     const std::int64_t chunks = std::int64_t{l.pp} * l.vpp;
     const bool sets_ends = l.first_stage_layers || l.last_stage_layers;
+    if (const std::optional<StageString>& string = job_.recipe.pipeline_layout) {
+      if (chunks != string->chunks()) {
+        return broken_("pp x vpp ({} x {}) must equal the pipeline layout's {} stages", l.pp, l.vpp, string->chunks());
+      }
+      return !sets_ends || broken_("give a pipeline layout or the end stages' layers, not both");
+    }
     // The embedding and the head can each fill a chunk.
     const int bare_ends = sets_ends || split == StageSplit::LightEnds || split == StageSplit::ByCost ? 2 : 0;
     if (chunks > model_.layers + bare_ends) {

@@ -21,7 +21,10 @@ Stages::Stages(const Job& job, const Layout& layout)
   const int layers = job.model.layers();
   const int chunks = layout.chunks();
   const StageSplit split = job.framework.stage_split;
-  if (layout.first_stage_layers || layout.last_stage_layers) {
+  if (job.recipe.pipeline_layout) {
+    rule_ = Rule::Listed;
+    listed_ = &*job.recipe.pipeline_layout;
+  } else if (layout.first_stage_layers || layout.last_stage_layers) {
     rule_ = Rule::SetEnds;
     const int free_ranks = layout.pp - (layout.first_stage_layers ? 1 : 0) - (layout.last_stage_layers ? 1 : 0);
     const int rest = layers - layout.first_stage_layers.value_or(0) - layout.last_stage_layers.value_or(0);
@@ -39,6 +42,7 @@ Stages::Stages(const Job& job, const Layout& layout)
     heavy_end_ = split == StageSplit::HeavyFront ? layers % chunks : chunks - 1;
     heavy_begin_ = heavy_end_ - layers % chunks;
   }
+  mtp_chunk_ = listed_ != nullptr ? listed_->mtp_chunk : head_chunk_;
   head_rank_ = schedule_->rank_of(head_chunk_, layout.pp);
 }
 
@@ -46,6 +50,7 @@ int Stages::layers_before(int index) const {
   const int layers = model_->layers();
   if (index >= layout_->chunks()) return layers;
   if (rule_ == Rule::Spread) return base_ * index + std::clamp(index, heavy_begin_, heavy_end_) - heavy_begin_;
+  if (rule_ == Rule::Listed) return listed_->layers_before[static_cast<std::size_t>(index)];
   if (rule_ == Rule::ByCost) {
     // A stage ends with the layer that takes the running sum strictly past its share.
     if (index == 0) return 0;
@@ -62,7 +67,7 @@ int Stages::layers_before(int index) const {
 
 int Stages::rank_layers(int rank) const {
   const int ranks = layout_->pp;
-  if (rule_ == Rule::ByCost || !schedule_->traits.round_robin) {
+  if (rule_ >= Rule::ByCost || !schedule_->traits.round_robin) {
     int layers = 0;
     for (int nth = 0; nth < layout_->vpp; ++nth) layers += chunk(rank, nth).layers;
     return layers;
@@ -77,10 +82,16 @@ void Stages::add_layers(Chunk& chunk, int begin, int end) const {
   for (std::size_t block = 0; block < model::kBlocks; ++block) chunk.blocks[block] += through[block] - before[block];
 }
 
+void Stages::add_mtp_layers(Chunk& chunk) const {
+  chunk.mtp_layers = model_->spec().mtp_layers;
+  chunk.blocks[slot(model_->block_of(model_->layers()))] += chunk.mtp_layers;
+}
+
 Chunk Stages::chunk(int index) const {
   const int begin = layers_before(index), end = layers_before(index + 1);
   Chunk chunk{begin, end - begin};
   add_layers(chunk, begin, end);
+  if (index == mtp_chunk_) add_mtp_layers(chunk);
   chunk.blocks[slot(index == 0 ? model::Block::Embedding : model::Block::Input)] = 1;
   chunk.blocks[slot(model::Block::Head)] = chunk.blocks[slot(model::Block::Loss)] = index == head_chunk_ ? 1 : 0;
   chunk.blocks[slot(model::Block::Output)] = index + 1 < layout_->chunks() ? 1 : 0;
@@ -99,6 +110,7 @@ Chunk Stages::rank(int rank) const {
     uniform -= end - begin;
   }
   all.blocks[slot(model_->block_of(model_->layers() - 1))] += uniform;
+  if (model_->spec().mtp_layers > 0 && rank == schedule_->rank_of(mtp_chunk_, layout_->pp)) add_mtp_layers(all);
   all.blocks[slot(model::Block::Embedding)] = rank == 0 ? 1 : 0;
   all.blocks[slot(model::Block::Head)] = all.blocks[slot(model::Block::Loss)] = rank == head_rank_ ? 1 : 0;
   return all;
@@ -106,7 +118,7 @@ Chunk Stages::rank(int rank) const {
 
 int Stages::next_heavier_rank(int rank) const {
   const int last = layout_->pp - 1;
-  if (rank == 0 || rank == last || rule_ == Rule::ByCost || !schedule_->traits.round_robin) return rank + 1;
+  if (rank == 0 || rank == last || rule_ >= Rule::ByCost || !schedule_->traits.round_robin) return rank + 1;
   if (layers_before(rank) < model_->same_size_from()) return rank + 1;
   const int first_heavy = schedule_->rank_of(heavy_begin_, layout_->pp);
   return first_heavy > rank ? first_heavy : last;

@@ -12,6 +12,7 @@ struct Chunk {
   int first_layer = 0;
   int layers = 0;  ///< May be 0 in the first chunk, and from the head's chunk on.
   model::BlockCounts blocks{};
+  int mtp_layers = 0;  ///< They count in `blocks`, but not in `layers`.
 
   [[nodiscard]] bool has(model::Block block) const { return blocks[slot(block)] > 0; }
 };
@@ -32,13 +33,15 @@ class Stages {
   [[nodiscard]] int next_heavier_rank(int rank) const;
 
  private:
-  enum class Rule { Spread, SetEnds, ByCost };
+  enum class Rule { Spread, SetEnds, ByCost, Listed };
 
   [[nodiscard]] int layers_before(int index) const;
   [[nodiscard]] int rank_layers(int rank) const;
   void add_layers(Chunk& chunk, int begin, int end) const;
+  void add_mtp_layers(Chunk& chunk) const;
 
   const model::Model* model_;
+  const StageString* listed_ = nullptr;
   const Layout* layout_;
   const PipelineSchedule* schedule_;
   Rule rule_ = Rule::Spread;
@@ -49,6 +52,7 @@ class Stages {
   /// Nanotron's split can put the head before the last chunk, which has its loss. Measured runs show no logits crossing
   /// the pipeline, so here the loss stays with the head.
   int head_chunk_ = 0, head_rank_ = 0;
+  int mtp_chunk_ = 0;
 };
 
 }  // namespace weft::parallel

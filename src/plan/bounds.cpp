@@ -29,7 +29,7 @@ PassFloors pass_floors(const Model& model, const BlockWork& work, SegmentTime se
 
 Joules pass_energy(const Model& model, const BlockWork& work) {
   Joules energy;
-  const BlockCounts& counts = model.before(model.layers());
+  const BlockCounts counts = model.all_layers();
   for (const Block block : model.layer_blocks()) energy += work.energy[slot(block)] * counts[slot(block)];
   for (const Block block : {Block::Embedding, Block::Head, Block::Loss}) energy += work.energy[slot(block)];
   return energy;
@@ -49,14 +49,14 @@ class FloorFinder {
     const auto groups = std::tuple(layout.dp, layout.tp, layout.cp, layout.ep, layout.expert_tp, layout.micro_batch,
                                    layout.gpus_per_domain);
     if (std::exchange(groups_, groups) != groups) known_.clear();
-    BlockKey key = BlockKey::of(layout);
+    BlockKey key = BlockKey::of(costs_.job(), layout);
     key.splits_backward = splits_backward;
     const auto work = costs_.work(key);
     std::vector<Seconds> times;
     for (const layers::Collective& collective : work->collectives) times.push_back(time_of(layout, collective));
     const auto with_traffic = [&](const Segment& segment) {
       const Seconds traffic = segment.collective == kNoCollective ? Seconds() : times[segment.collective];
-      return std::max(segment.compute, traffic) + interference(costs_.constants(), segment, traffic);
+      return segment.time(traffic);
     };
     const Model& model = costs_.job().model;
     return {pass_floors(model, *work, [](const Segment& segment) { return segment.compute; }),
@@ -127,7 +127,7 @@ StepBounds Bounds::with_energy(const parallel::Layout& layout, const ClassFloors
 
 StepBounds Bounds::of_class(const parallel::Layout& example, const ClassFloors& floors) const {
   const PassFloors& each = example.pp == 1 ? floors.middle : floors.kernels;
-  const Seconds pass = each.embedding + blocks_floor(job_.model.before(job_.model.layers()), each) + each.head;
+  const Seconds pass = each.embedding + blocks_floor(job_.model.all_layers(), each) + each.head;
   // With fewer micro-batches than stages, one of them passing through the whole model takes longer.
   const double passes = static_cast<double>(job_.micro_batches(example)) / example.pp;
   return with_energy(example, floors, pass * (can_split_backward_ ? passes : std::max(passes, 1.0)));

@@ -34,7 +34,8 @@ void prefer_measured_mode(const step::StepModel& model, SearchOptions options, c
   const SearchResult measured = search(model, options, {.should_stop = callbacks.should_stop});
   planned.result.complete = measured.complete;
   std::vector<step::StepResult>& plans = planned.result.plans;
-  if (measured.plans.empty() || margin(options.objective, plans[0], measured.plans[0]) >= planned.error.typical) return;
+  if (measured.plans.empty() || margin(options.objective, plans[0], measured.plans[0]) >= planned.error.high - 1)
+    return;
   const step::StepResult& safer = measured.plans[0];
   planned.passed_over = planned.error;
   planned.error = model.error(safer.layout);

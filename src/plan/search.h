@@ -32,7 +32,7 @@ struct SearchOptions {
   bool prefers_measured = true;  ///< See `plan_job`.
 
   [[nodiscard]] bool has_room(const parallel::Job& job, const step::MemoryUse& peak) const {
-    return peak.needed() <= job.gpu().memory * (1 - headroom);
+    return fits(job, peak, headroom);
   }
 };
 

@@ -53,7 +53,7 @@ class SearchTree {
  private:
   [[nodiscard]] std::vector<SearchNode> split_class(SearchNode node, const parallel::Layout& example) const;
   [[nodiscard]] std::shared_ptr<const step::Footprints> footprints_of(const parallel::Layout& layout) const {
-    return model_.costs().footprints(step::FootprintKey::of(layout));
+    return model_.costs().footprints(step::FootprintKey::of(job_, layout));
   }
   /// The indices of up to `most` shardings with which `example` is legal and fits in memory.
   [[nodiscard]] std::vector<std::uint16_t> fitting_shardings(const parallel::Layout& example,

@@ -28,7 +28,7 @@ std::optional<Layout> smallest_layout(const Job& job, LayoutChoices choices, Byt
   std::optional<Layout> smallest;
   Bytes least;
   for (const LayoutClass& layout_class : space.classes()) {
-    const step::Footprints footprints(job, step::FootprintKey::of(layout_class.example));
+    const step::Footprints footprints(job, step::FootprintKey::of(job, layout_class.example));
     for (const Sharding& sharding : space.shardings(layout_class.example)) {
       if (sharding.shard_size && !hybrid) continue;
       for (const Pipelining& pipelining : space.pipelinings(layout_class.example)) {
@@ -122,6 +122,7 @@ std::optional<int> seq_that_fits(const Job& job, const LayoutChoices& choices) {
 std::optional<std::string> framework_that_fits(Job job, const LayoutChoices& choices) {
   for (const char* name : {kDefaultFramework, "torchtitan"}) {
     job.framework = load_framework(name);
+    apply_recipe(job);
     if (some_layout_fits(job, choices)) return name;
   }
   return std::nullopt;

@@ -59,7 +59,7 @@ std::string caution_remark(const PlannedJob& planned) {
   if (!planned.passed_over) return "";
   return fmt::format(
       "The model ranks another plan ahead of plan 1, by less than the {} that its figure may be off: {}.",
-      format_percent(planned.passed_over->typical), planned.passed_over->basis);
+      format_percent(planned.passed_over->high - 1), planned.passed_over->basis);
 }
 
 std::string bottleneck_remark(const step::StepResult& best) {
@@ -99,8 +99,8 @@ std::string scaling_remark(const api::PlanRecord& record) {
 /// How far to trust the figures, and whether the cluster was calibrated.
 std::string plan_confidence(const PlannedJob& planned) {
   const parallel::Job& job = planned.job;
-  std::string text = fmt::format("Expect step times to be off by about {}: {}. ", format_percent(planned.error.typical),
-                                 planned.error.basis);
+  std::string text = fmt::format("A real step likely takes {} of the predicted time: {}. ",
+                                 range_percentages(planned.error), planned.error.basis);
   if (job.cluster.framework_constants.contains(job.framework.name)) {
     text +=
         "The framework's constants are the cluster file's, so the error that their fit printed is the better guide. ";

@@ -36,7 +36,7 @@ std::string offer_lead(const api::PlanRecord& record, std::vector<const PlannedJ
   const std::string text = fmt::format("The {} is {}", title, name(offers[0]));
   if (!(gap < 1 / kHopelessGoodput)) return text + ".";
   // The two predictions' errors are taken as independent.
-  const double error = std::hypot(offers[0]->error.typical, offers[1]->error.typical);
+  const double error = std::expm1(std::hypot(std::log(offers[0]->error.high), std::log(offers[1]->error.low)));
   return text + fmt::format("; {} is {} behind, {} the error of the comparison, {}{}.", name(offers[1]),
                             format_percent(gap), gap < error ? "which is within" : "which is beyond",
                             format_percent(error), gap < error ? ", so only a trial run on each would settle it" : "");
@@ -50,6 +50,14 @@ std::string tokens_per_gpu_cell(const parallel::Job& job, const step::StepResult
 
 std::string teraflops_per_gpu_cell(const parallel::Job& job, const step::StepResult& step) {
   return format_number(flop_rate_per_gpu(job, step) / teraflops(1));
+}
+
+std::string range_words(Seconds time, const step::StepError& error) {
+  return fmt::format("{} to {}", format_duration(time * error.low), format_duration(time * error.high));
+}
+
+std::string range_percentages(const step::StepError& error) {
+  return fmt::format("{:.0f} to {:.0f}%", 100 * error.low, 100 * error.high);
 }
 
 std::string rates_per_gpu(const parallel::Job& job, const step::StepResult& step) {

@@ -18,6 +18,10 @@ std::string tokens_per_gpu_cell(const parallel::Job& job, const step::StepResult
 std::string teraflops_per_gpu_cell(const parallel::Job& job, const step::StepResult& step);
 /// "875 tokens/s/GPU, 396 TFLOP/s/GPU"
 std::string rates_per_gpu(const parallel::Job& job, const step::StepResult& step);
+/// "13.1 s to 15.9 s"
+std::string range_words(Seconds time, const step::StepError& error);
+/// "87 to 115%"
+std::string range_percentages(const step::StepError& error);
 
 /// Whether the cluster file or a flag says anything on failures.
 bool states_reliability(const parallel::Job& job);

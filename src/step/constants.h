@@ -1,7 +1,7 @@
 #pragma once
 
-// The constants of the step model that no data sheet or source file gives. Each belongs to a GPU architecture or to a
-// framework, starts from a physical estimate, and is fitted to measured steps.
+// The constants of the step model that no data sheet or source file gives. Each belongs to a GPU architecture, a GPU
+// or a framework, starts from a physical estimate, and is fitted to measured steps.
 
 #include <array>
 #include <cstddef>
@@ -19,30 +19,45 @@ enum class Constant {
   GemmSpeed,
   Fp16Speed,
   Fp8Speed,
+  BlockScaledSpeed,
+  Fp4Speed,
   VendorAttention,
   PortableAttention,
+  Fp8Attention,
   SpeedSpread,
+  DeviceSpeed,
+  DeviceAttention,
+  DeviceHostTime,
   KernelTime,
   AttentionTime,
+  GroupedGemmTime,
   ElementwiseTraffic,
+  QuantizeTraffic,
+  RoutingTraffic,
   OptimizerTraffic,
   HostOperator,
+  HostExpert,
   HostMicroBatch,
   HostCollective,
   HostPipeline,
   HostRecompute,
+  HostSync,
   StepOverhead,
   PipelineHandoff,
   CollectiveWait,
+  GraphResidue,
   OverlapCost,
   BackgroundCost,
   DataDelay,
-  AllocatorRetry,
-  RoutingTraffic,
+  AllToAllSlack,
+  TwoLevelSlack,
+  ExchangeOverlapCost,
+  OffloadCost,
 };
-inline constexpr std::size_t kConstants = 23;
+inline constexpr std::size_t kConstants = static_cast<std::size_t>(Constant::OffloadCost) + 1;
 
-enum class ConstantOwner { Gpu, Framework };
+/// `Device` is one GPU preset, whose constants correct what its file only estimates.
+enum class ConstantOwner { Architecture, Device, Framework };
 
 struct ConstantSpec {
   Constant id;
@@ -67,13 +82,14 @@ struct StepConstants {
   [[nodiscard]] Seconds time(Constant id) const { return microseconds((*this)[id]); }
 };
 
-/// Values by owner (an architecture or a framework) and name. What is missing has its prior.
+/// Values by owner (an architecture, a GPU or a framework) and name. What is missing has its prior.
 using ConstantTable = std::map<std::string, std::map<std::string, double>>;
 
 /// The table that ships with weft.
 const ConstantTable& fitted_constants();
 
-/// The architecture or the framework preset whose value of the constant the job uses.
+/// The architecture, GPU preset or framework preset whose value of the constant the job uses. It is empty where the
+/// prior holds: for a GPU that is no preset, and for the speed of one that was profiled.
 std::string constant_owner(const parallel::Job& job, const ConstantSpec& spec);
 
 /// The estimate before any fit.

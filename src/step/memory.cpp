@@ -36,6 +36,7 @@ class MemoryModel {
     use.rank = rank;
     const Moment peak = peak_moment(held, job_.framework.kernels.loss);
     use.activations = peak.activations;
+    use.host += held.offloaded;
     use.logits = peak.logits;
     use.gradients += peak.gradients;
     use.buffers = sharding_buffers(held) + traffic_buffers(held) + workspaces(held);
@@ -53,9 +54,10 @@ class MemoryModel {
     GpuParameters parameters;
     Bytes saved;        ///< By all the passes in flight.
     Bytes first_chunk;  ///< By one pass of its first chunk, whose backward pass is the last.
+    Bytes offloaded;
     int at_head = 0;
     // Each of these is the largest among its layers.
-    Bytes working, buffers;
+    Bytes working, buffers, layer_weights;
     double layer_parameters = 0, dense_layer_parameters = 0;
   };
 
@@ -74,15 +76,18 @@ class MemoryModel {
     Bytes largest_saved;
     for (const model::Block block : job_.model.layer_blocks()) {
       if (!all.has(block)) continue;
-      const auto& [parameters, saved, working, buffers] = footprints_.blocks[slot(block)];
+      const auto& [parameters, saved, working, buffers, offloaded] = footprints_.blocks[slot(block)];
       largest_saved = std::max(largest_saved, saved * layout_.micro_batch);
       held.working = std::max(held.working, working * layout_.micro_batch);
       held.buffers = std::max(held.buffers, buffers * layout_.micro_batch);
+      held.layer_weights = std::max(held.layer_weights, Bytes(2 * parameters.total()) + parameters.frozen());
       held.layer_parameters = std::max(held.layer_parameters, parameters.total());
       if (parameters.experts == 0)
         held.dense_layer_parameters = std::max(held.dense_layer_parameters, parameters.dense);
     }
-    const PassesHeld passes = schedule_of(layout_.schedule).held(pipeline_, rank, all.layers);
+    PassesHeld passes = schedule_of(layout_.schedule).held(pipeline_, rank, all.layers);
+    // To have a partner for each backward pass, a pipeline warms up with one more forward pass.
+    if (layout_.ep_overlap && layout_.pp > 1 && pipeline_.micro_batches > layout_.pp) ++passes.further;
     const Bytes one_pass = saved_by(all);
     held.at_head = passes.at_head;
     held.first_chunk = layout_.vpp == 1 ? one_pass : saved_by(stages_.chunk(rank, 0));
@@ -92,29 +97,35 @@ class MemoryModel {
     if (layout_.pp > 1 && job_.framework.stores.keeps_stage_outputs) {
       held.saved += (passes.of_each_chunk * layout_.vpp + passes.further) * hidden_state_;
     }
+    held.offloaded = offloaded_bytes(layout_, footprints_, all.blocks);
+    if (layout_.offload_layers > 0) {
+      held.saved -= held.offloaded - largest_saved;  // One layer is always on its way.
+      held.first_chunk = held.saved;
+    }
+    held.offloaded *= passes.of_each_chunk + static_cast<double>(passes.further) / layout_.vpp;
     return held;
-  }
-
-  [[nodiscard]] double shard_of(const GpuParameters& parameters) const {
-    return parameters.dense / layout_.shards() + parameters.experts / layout_.expert_shards();
   }
 
   [[nodiscard]] MemoryUse state(const GpuParameters& parameters) const {
     const StateBytes& bytes = job_.state_bytes();
     const FrameworkStorage& stores = job_.framework.stores;
     const double whole = parameters.total();
-    const double shard = shard_of(parameters);
+    const double shard = parameters.owned(layout_);
     MemoryUse use;
-    use.optimizer = Bytes(bytes.optimizer * shard);
+    (layout_.optimizer_offload ? use.host : use.optimizer) = Bytes(bytes.optimizer * shard);
     const bool keeps_whole = layout_.pp > 1 && stores.pipeline_keeps_gathered;
     use.gradients = Bytes(bytes.gradients * (layout_.zero >= 2 && !keeps_whole ? shard : whole));
     if (layout_.zero < 3 || keeps_whole) {
-      use.weights = Bytes(bytes.weights * whole);
-    } else if (!stores.gathers_from_master) {
-      use.weights = Bytes(bytes.weights * shard);
+      use.weights = Bytes(bytes.weights * whole) + parameters.frozen();
+    } else {
+      use.weights = Bytes(stores.gathers_from_master ? 0 : bytes.weights * shard) +
+                    parameters.frozen_dense / layout_.shards() + parameters.frozen_experts / layout_.expert_shards();
     }
-    // A sharded optimizer gathers FP8 weights in place of 16-bit ones. Otherwise they and their transposes are extra.
-    if (job_.precision == Precision::Fp8 && layout_.zero == 0) use.weights += Bytes(2 * whole);
+    // Quantized weights are kept twice, for the two axes. They replace the 16-bit ones only if they are gathered so.
+    const std::optional<layers::Scaling> scaling = job_.scaling();
+    if (scaling && !job_.gathers_fp8(layout_) && !shards_weights(job_, layout_)) {
+      use.weights += Bytes(2 * traits_of(*scaling).bytes * whole) + parameters.frozen() * traits_of(*scaling).bytes;
+    }
     return use;
   }
 
@@ -123,10 +134,11 @@ class MemoryModel {
     const Bytes logits(held.head ? footprints_.logits * layout_.micro_batch : 0);
     // Other micro-batches have been through the head, and wait for their backward pass or its weight gradient.
     const bool splits_backward = schedule_of(layout_.schedule).traits.splits_backward;
-    const Bytes other_logits = logits * (held.at_head - 1) * (splits_backward ? per_logit.backward : per_logit.saved);
+    const int other_losses = held.at_head * (1 + job_.model.spec().mtp_layers) - 1;
+    const Bytes other_logits = logits * other_losses * (splits_backward ? per_logit.backward : per_logit.saved);
     const Bytes at_head = held.saved + 2 * hidden_state_;  // The final norm's input and output.
     // Autograd hands over each weight gradient as a 16-bit tensor; a layer's largest matrix is about a third of it.
-    const Bytes vocab_gradient(2 * footprints_.vocab_parameters);
+    const Bytes vocab_gradient(2 * footprints_.vocab_matrix.total());
     const Bytes matrix_gradient(job_.framework.kernels.fused_gradient_accumulation ? 0 : 2 * held.layer_parameters / 3);
 
     Moment peak{held.saved + held.working, other_logits, matrix_gradient};
@@ -141,7 +153,8 @@ class MemoryModel {
       consider({held.saved - held.first_chunk, other_logits,
                 std::max(pass_gradients, held.embedding ? vocab_gradient : Bytes())});
     }
-    consider({{}, {}, Bytes(job_.state_bytes().master_gradients * shard_of(held.parameters))});
+    if (!layout_.optimizer_offload)
+      consider({{}, {}, Bytes(job_.state_bytes().master_gradients * held.parameters.owned(layout_))});
     return peak;
   }
 
@@ -159,7 +172,7 @@ class MemoryModel {
     buffers += Bytes((2 + sent) * unit);
     if (layout_.zero == 3 && !(layout_.pp > 1 && stores.pipeline_keeps_gathered)) {
       const int vocab_matrices = (held.embedding ? 1 : 0) + (held.head && !job_.model.spec().tied_embeddings ? 1 : 0);
-      buffers += Bytes(2 * (2 * unit + vocab_matrices * footprints_.vocab_parameters));
+      buffers += 2 * held.layer_weights + Bytes(2 * vocab_matrices * footprints_.vocab_parameters);
     }
     return buffers;
   }
@@ -219,7 +232,7 @@ MemoryUse peak_memory(const Job& job, const Layout& layout, const Footprints& fo
 }
 
 std::vector<MemoryUse> memory_by_rank(const Job& job, const Layout& layout) {
-  const Footprints footprints(job, FootprintKey::of(layout));
+  const Footprints footprints(job, FootprintKey::of(job, layout));
   const MemoryModel model(job, layout, footprints);
   std::vector<MemoryUse> ranks;
   ranks.reserve(static_cast<std::size_t>(layout.pp));

@@ -63,10 +63,11 @@ struct StepBounds {
 
 /// How far to trust a step time.
 struct StepError {
-  double typical = 0;     ///< The mean relative error to expect of the figure itself.
-  double ranking = 0;     ///< Layouts of one job that differ by less than this share are a tie.
-  bool measured = false;  ///< Whether trusted runs cover this GPU, and this framework on its architecture.
-  std::string basis;      ///< Where `typical` comes from, as a clause.
+  double typical = 0;        ///< The mean relative error to expect of the figure itself.
+  double ranking = 0;        ///< Layouts of one job that differ by less than this share are a tie.
+  bool measured = false;     ///< Whether trusted runs have every trait of the job.
+  std::string basis;         ///< Where the range comes from, as a clause.
+  double low = 1, high = 1;  ///< Nine real runs in ten should take from this to that many times the prediction.
 };
 
 }  // namespace weft::step

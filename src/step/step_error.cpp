@@ -1,92 +1,100 @@
+// A range is the prediction times exp(-reach) to exp(reach). Its sources of error are taken as independent, so their
+// reaches add as squares: that of measured runs like this one, and one more for each thing that no such run has.
+
 #include "step/step_error.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 
-#include "cluster/gpu_file.h"
 #include "core/text.h"
-#include "step/constants.h"
+#include "core/unit_text.h"
 
 namespace weft::step {
 namespace {
 
 /// Errors that all layouts of a job share cancel in a comparison, which leaves about this share of the whole.
 constexpr double kRankingShare = 0.5;
-/// A judgement. With the B200's runs left out of the fit, its steps were 14% off.
-constexpr double kErrorWithoutRuns = 0.2;
 
-std::optional<double> recorded_error(const std::string& name) {
-  const auto errors = fitted_constants().find(kErrorsKey);
-  if (errors == fitted_constants().end()) return std::nullopt;
-  const auto error = errors->second.find(name);
-  return error == errors->second.end() ? std::nullopt : std::optional(error->second);
+// Judgements, since no run can be left out to measure them.
+constexpr double kUnfittedReach = 0.3;  ///< Where the fit has recorded nothing.
+constexpr double kPairingReach = 0.1;
+constexpr double kModeReach = 0.12;
+constexpr double kLayerReach = 0.2;
+/// For each doubling of the GPUs past the usual. Stragglers and shared links grow with a job, and only ever slow it.
+constexpr double kScaleReach = 0.09;
+
+std::optional<double> recorded(const ConstantTable& table, const char* section, std::string_view name) {
+  const auto values = table.find(section);
+  if (values == table.end()) return std::nullopt;
+  const auto value = values->second.find(std::string(name));
+  return value == values->second.end() ? std::nullopt : std::optional(value->second);
 }
 
-bool has_trusted_runs(const cluster::Gpu& gpu) {
-  const cluster::Gpu* preset = cluster::preset_with_data_sheet(gpu);
-  const auto counts = fitted_constants().find(kTrustedRunsKey);
-  return preset != nullptr && counts != fitted_constants().end() && counts->second.contains(preset->name);
-}
-
-/// Every framework runs ZeRO 2 and 3 through separate code, whose traffic and overlap differ.
-bool shards_gradients(const parallel::Layout& layout) { return layout.zero >= 2; }
-
-/// The parts of the job that no measured run has.
-std::vector<std::string> unmeasured_parts(const parallel::Job& job, const parallel::Layout& layout) {
-  std::vector<std::string> parts = job.model.unmeasured_parts();
-  if (schedule_of(layout.schedule).traits.unmeasured) {
-    parts.push_back(fmt::format("the {} schedule", parallel::kScheduleNames.name(layout.schedule)));
+double reach_of(const ConstantTable& table, RunTrait::Kind kind) {
+  switch (kind) {
+    case RunTrait::Kind::Gpu: return recorded(table, kReachKey, kNewGpuKey).value_or(kUnfittedReach);
+    case RunTrait::Kind::Architecture: return kUnfittedReach;
+    case RunTrait::Kind::Framework: return recorded(table, kReachKey, kNewFrameworkKey).value_or(kUnfittedReach);
+    case RunTrait::Kind::Pairing: return kPairingReach;
+    case RunTrait::Kind::Layer: return kLayerReach;
+    default: return kModeReach;
   }
-  return parts;
 }
 
-StepError error_of(double typical, bool measured, std::string basis) {
-  return {typical, typical * kRankingShare, measured, std::move(basis)};
+std::string basis_of(const parallel::Job& job, std::span<const RunTrait> traits,
+                     const std::optional<std::string>& scale) {
+  constexpr std::array kClassWords{"dense models", "mixtures of experts", "LoRA"};
+  const std::string usual = fmt::format("nine in ten measured runs of {}, each left out of the fit, fell in",
+                                        kClassWords.at(static_cast<std::size_t>(run_class(job))));
+  std::vector<std::string> parts, reasons;
+  for (const RunTrait& trait : traits) {
+    if (trait.kind == RunTrait::Kind::Gpu)
+      reasons.push_back(fmt::format("the GPU ({}) is unmeasured", printable(job.gpu().name)));
+    if (trait.kind > RunTrait::Kind::Architecture) parts.push_back(trait.words);
+  }
+  if (!parts.empty()) reasons.push_back("no measured run has " + join_words(parts, "or"));
+  if (scale) reasons.push_back(*scale);
+  if (reasons.empty()) return usual + " such a range";
+  return fmt::format("{}, so the range is wider than the one that {}", join_words(reasons, "and"), usual);
 }
 
 }  // namespace
 
-std::string setup_error_key(const parallel::Job& job, const parallel::Layout& layout) {
-  return fmt::format("{}{}_on_{}", job.framework.preset, shards_gradients(layout) ? "_sharded" : "",
-                     job.gpu().architecture->name);
+std::vector<RunTrait> unmeasured_traits(const parallel::Job& job, const parallel::Layout& layout,
+                                        const ConstantTable& table) {
+  std::vector<RunTrait> traits = run_traits(job, layout);
+  std::erase_if(traits, [&](const RunTrait& trait) { return recorded(table, kTrustedRunsKey, trait.key).has_value(); });
+  // What is new only because the framework or the architecture is, has been counted with that.
+  const auto has = [&](RunTrait::Kind kind) { return std::ranges::count(traits, kind, &RunTrait::kind) > 0; };
+  const bool new_framework = has(RunTrait::Kind::Framework), new_architecture = has(RunTrait::Kind::Architecture);
+  std::erase_if(traits, [&](const RunTrait& trait) {
+    if (trait.kind == RunTrait::Kind::Pairing) return new_framework || new_architecture;
+    return new_framework && trait.kind == RunTrait::Kind::Mode;
+  });
+  return traits;
 }
 
-StepError step_error(const parallel::Job& job, const parallel::Layout& layout) {
-  if (!has_trusted_runs(job.gpu())) {
-    std::vector<std::string> parts = unmeasured_parts(job, layout);
-    parts.insert(parts.begin(), "this GPU");
-    const double of_experts = job.model.has_experts() ? recorded_error(kExpertErrorKey).value_or(0) : 0;
-    return error_of(std::max(kErrorWithoutRuns, of_experts), false,
-                    fmt::format("the GPU ({}) is unmeasured. No run in the fit has {}, so that figure is a guess, and "
-                                "the error may be larger",
-                                printable(job.gpu().name), join_words(parts, "or")));
-  }
-  if (const auto parts = unmeasured_parts(job, layout); !parts.empty()) {
-    const double worst =
-        std::max(recorded_error(kDenseErrorKey), recorded_error(kExpertErrorKey)).value_or(kErrorWithoutRuns);
-    return error_of(
-        worst, false,
-        fmt::format(
-            "no measured run has {}, so this is the error on other runs with unknown settings, and it may be larger",
-            join_words(parts, "or")));
-  }
-  if (job.model.has_experts()) {
-    return error_of(recorded_error(kExpertErrorKey).value_or(kErrorWithoutRuns), false,
-                    "the mean error on published runs of mixtures of experts, none of which states all its settings");
-  }
-  const std::string setup =
-      fmt::format("{}{} on {} GPUs", job.framework.preset, shards_gradients(layout) ? " with ZeRO 2 or 3" : "",
-                  job.gpu().architecture->name);
-  if (const auto own = recorded_error(setup_error_key(job, layout))) {
-    // One source's runs agree with each other better than with another site's.
-    return error_of(
-        std::max(*own, recorded_error(kTrustedErrorKey).value_or(0)), true,
-        fmt::format("the mean error on measured runs, {} among them, of models left out of the fit", setup));
-  }
-  return error_of(recorded_error(kDenseErrorKey).value_or(kErrorWithoutRuns), false,
-                  fmt::format("no trusted run covers {}, so this is the error on runs with unknown settings", setup));
+StepError step_error(const parallel::Job& job, const parallel::Layout& layout, const ConstantTable& table) {
+  const std::string_view kind = kRunClassNames.name(run_class(job));
+  const double usual = recorded(table, kReachKey, kind).value_or(kUnfittedReach);
+  const std::vector<RunTrait> traits = unmeasured_traits(job, layout, table);
+  double faster = usual;
+  for (const RunTrait& trait : traits) faster = std::hypot(faster, reach_of(table, trait.kind));
+
+  const double usual_gpus =
+      std::max<double>(recorded(table, kUsualGpusKey, kind).value_or(1), job.cluster.gpus_per_node);
+  const double doublings = std::max(0.0, std::log2(job.gpus / usual_gpus));
+  const double slower = std::hypot(faster, kScaleReach * doublings);
+  std::optional<std::string> scale;
+  if (doublings > 0)
+    scale = fmt::format("few measured runs of its kind have over {}", counted(std::llround(usual_gpus), "GPU"));
+
+  const double typical = std::max(recorded(table, kErrorsKey, kind).value_or(0), usual / 3) * slower / usual;
+  return {typical,           typical * kRankingShare, traits.empty(), basis_of(job, traits, scale),
+          std::exp(-faster), std::exp(slower)};
 }
 
 }  // namespace weft::step

@@ -1,27 +1,25 @@
 #pragma once
 
-#include <string>
-
-#include "parallel/job.h"
-#include "parallel/layout.h"
+#include "step/constants.h"
+#include "step/coverage.h"
 #include "step/step.h"
 
 namespace weft::step {
 
-/// The expected error of a step time. It comes from the errors on measured runs, which the fit records beside the
-/// constants.
-StepError step_error(const parallel::Job& job, const parallel::Layout& layout);
+/// How far to trust a step time. It comes from the errors on measured runs, which the fit records in `table`.
+StepError step_error(const parallel::Job& job, const parallel::Layout& layout,
+                     const ConstantTable& table = fitted_constants());
 
-// The keys under which the fit records them: the mean error of trusted runs with their model left out of the fit, the
-// same for each framework and architecture that has such runs (apart for ZeRO 2 and 3), and the errors of the dense and
-// the expert runs that are not trusted.
-inline constexpr const char* kErrorsKey = "errors";
-inline constexpr const char* kTrustedErrorKey = "trusted";
-inline constexpr const char* kDenseErrorKey = "dense_reference";
-inline constexpr const char* kExpertErrorKey = "expert_reference";
-std::string setup_error_key(const parallel::Job& job, const parallel::Layout& layout);
+/// The traits of the job that no trusted run has.
+std::vector<RunTrait> unmeasured_traits(const parallel::Job& job, const parallel::Layout& layout,
+                                        const ConstantTable& table = fitted_constants());
 
-/// The section in which the fit records how many trusted runs each GPU preset has.
-inline constexpr const char* kTrustedRunsKey = "trusted_runs";
+// The sections that the fit records. A reach is the |ln(measured / predicted)| that nine runs in ten stay within.
+inline constexpr const char* kErrorsKey = "errors";  ///< The mean error, by class of runs.
+inline constexpr const char* kReachKey = "reach";    ///< By class of runs, and under the next two names.
+inline constexpr const char* kNewGpuKey = "new_gpu";
+inline constexpr const char* kNewFrameworkKey = "new_framework";
+inline constexpr const char* kTrustedRunsKey = "trusted_runs";  ///< How many have each trait.
+inline constexpr const char* kUsualGpusKey = "usual_gpus";      ///< By class: nine runs in ten have no more GPUs.
 
 }  // namespace weft::step

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "core/unit_text.h"
-#include "model/totals.h"
 #include "step/bounds/step_bounds.h"
 #include "step/energy.h"
 #include "step/graph/step_graph.h"
@@ -35,11 +34,11 @@ StepBreakdown explain(const StepCosts& costs, const StepGraph& step, const sim::
   for (auto task = static_cast<sim::TaskId>(last); task != sim::kNoTask; task = timeline.waited_for[task]) {
     on_path[step.label_parts[step.graph.tasks()[task].label]] += timeline.ends[task] - timeline.starts[task];
   }
-  on_path[StepPart::Data] += costs.data_delay;
-  on_path[StepPart::Host] = costs.allocator_delay;
+  on_path[StepPart::Data] += costs.delays.data;
+  on_path[StepPart::Expert] = costs.delays.exchange;
   Seconds idle = timeline.end - parts.total();
   if (idle < timeline.end * 1e-9) idle = Seconds();
-  for (const StepPart part : {StepPart::Host, StepPart::Data, StepPart::Pipeline}) {
+  for (const StepPart part : {StepPart::Expert, StepPart::Data, StepPart::Pipeline}) {
     const Seconds share = std::min(idle, on_path[part]);
     parts[part] += share;
     idle -= share;
@@ -127,9 +126,8 @@ StepResult StepModel::simulate(const parallel::Layout& layout, const StepOptions
   const Outcome outcome = run_step(costs_, costs, options);
 
   StepResult result{layout, outcome.time, job().tokens_per_step() / outcome.time.value()};
-  result.mfu = flops_per_token(job().model, job().seq) * job().tokens_per_step() /
-               (job().gpu().bf16_rate * job().gpus * outcome.time);
-  result.memory = peak_memory(job(), layout, *costs_.footprints(FootprintKey::of(layout)));
+  result.mfu = job().flops_per_token() * job().tokens_per_step() / (job().gpu().bf16_rate * job().gpus * outcome.time);
+  result.memory = peak_memory(job(), layout, *costs_.footprints(FootprintKey::of(job(), layout)));
   result.fits = fits(job(), result.memory);
   result.energy = step_energy(job(), costs, outcome.time);
   result.gpu_power = result.energy.gpu / outcome.time / job().gpus;

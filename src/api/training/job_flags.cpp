@@ -15,6 +15,7 @@
 #include "parallel/domains.h"
 #include "parallel/layout_fields.h"
 #include "parallel/layout_rules.h"
+#include "parallel/recipe_fields.h"
 
 namespace weft::api {
 namespace {
@@ -54,12 +55,56 @@ int implied_gpu_count(const Arguments& arguments, const Cluster& cluster) {
   throw InputError(fmt::format("dp x tp x pp x cp is past the limit of {} GPUs", format_integer(kMaxGpus)));
 }
 
+/// Empty if neither `--KEY` nor `--no-KEY` is given.
+template <typename Switch>
+std::optional<std::string> read_switch(const Arguments& arguments, const Switch& field) {
+  const bool on = arguments.has(field.flag()), off = arguments.has(field.flag(false));
+  if (on && off)
+    throw InputError(fmt::format("{} and {} contradict each other; give one", field.flag(), field.flag(false)));
+  return on || off ? std::optional<std::string>(on ? "on" : "off") : std::nullopt;
+}
+
+/// Hands a flag's whole value to `take`, whose errors then name the flag.
+template <typename Take>
+void take_value(const Arguments& arguments, const std::string& flag, Take take) {
+  static_cast<void>(arguments.parsed(flag, [&](const std::string& text) {
+    take(text);
+    return true;
+  }));
+}
+
+Recipe read_recipe(const Arguments& arguments) {
+  Recipe recipe;
+  for (const RecipeField& field : recipe_fields()) {
+    const auto set = [&](const std::string& text) { field.set(recipe, text); };
+    if (field.type != RecipeField::Type::Switch) {
+      take_value(arguments, field.flag(), set);
+    } else if (const std::optional<std::string> state = read_switch(arguments, field)) {
+      set(*state);
+    }
+  }
+  return recipe;
+}
+
+std::vector<Flag> recipe_flags() {
+  const std::string group = "Recipe";
+  std::vector<Flag> flags;
+  for (const RecipeField& field : recipe_fields()) {
+    flags.push_back(
+        {field.flag(), field.value_name, fmt::format("{} (default {})", field.help, field.usual), group, field.names});
+    if (field.type == RecipeField::Type::Switch) flags.push_back({field.flag(false), "", "The opposite", group});
+  }
+  return flags;
+}
+
 std::vector<Job> jobs_for_counts(const Arguments& arguments, const Cluster& cluster, const std::vector<int>& counts,
                                  const std::string& framework, Notes& notes) {
   Job job;
   job.model = model::load_model(arguments.required("--model", "a preset such as llama-3.1-70b, or a config.json"));
   job.framework = arguments.parsed("--framework", load_framework).value_or(load_framework(framework));
   job.precision = arguments.choice("--precision", kPrecisionNames).value_or(Precision::Bf16);
+  job.recipe = read_recipe(arguments);
+  apply_recipe(job);
   job.seq =
       arguments.parsed("--seq", parse_sequence_length).value_or(job.model.spec().trained_seq.value_or(kDefaultSeq));
   job.global_batch =
@@ -76,11 +121,11 @@ std::vector<Job> jobs_for_counts(const Arguments& arguments, const Cluster& clus
 
 void read_layout_field(const Arguments& arguments, const LayoutField& field, LayoutChoices& choices) {
   if (field.type == LayoutField::Type::Switch) {
-    const bool on = arguments.has(field.flag()), off = arguments.has(field.flag(false));
-    if (on && off)
-      throw InputError(fmt::format("{} and {} contradict each other; give one", field.flag(), field.flag(false)));
-    if (on || off) field.allow(choices, on ? "on" : "off");
+    if (const std::optional<std::string> state = read_switch(arguments, field)) field.allow(choices, *state);
     return;
+  }
+  if (field.type == LayoutField::Type::NameSet) {
+    return take_value(arguments, field.flag(), [&](const std::string& text) { field.allow(choices, text); });
   }
   const std::string value = lower(arguments.text(field.flag()).value_or(""));
   const bool is_null = value == "auto" || value == "null" || value == "none";
@@ -108,7 +153,7 @@ Cluster required_cluster(const Arguments& arguments, Notes& notes, std::span<con
 
 std::vector<Flag> job_flags(bool lists) {
   const std::string group = "Job";
-  return {
+  const std::vector<Flag> flags{
       {"--model", "NAME|FILE", "A preset, a Hugging Face config.json or a model file", group,
        model::model_preset_names()},
       cluster_flag(
@@ -123,6 +168,7 @@ std::vector<Flag> job_flags(bool lists) {
        fmt::format("{} (default {})", join_words(framework_names(), "or"), kDefaultFramework), group,
        framework_names()},
   };
+  return concat_flags({flags, recipe_flags()});
 }
 
 std::vector<Flag> layout_flags(bool lists) {
@@ -215,7 +261,10 @@ void notice_job_defaults(const Arguments& arguments, const Job& job, Notes& note
     notes.warning(fmt::format("--global-batch counts sequences; for {} tokens a step, divide it by --seq {}",
                               format_integer(job.global_batch), job.seq));
   }
-  if (!job.model.spec().left_out.empty())
+  if (job.model.has_experts() && !job.recipe.routing && !job.recipe.imbalance && !job.recipe.capacity_factor) {
+    notes.notice("assuming balanced routing, as benchmarks force it; for a real router, give --routing learned");
+  }
+  if (!job.model.spec().left_out.empty() && job.model.spec().mtp_layers == 0)
     notes.notice(fmt::format("{} is modelled without {}", job.model.name(), job.model.spec().left_out));
   if (const std::string& parts = job.model.spec().assumed; !parts.empty()) {
     notes.warning(printable(fmt::format("{} is assumed to have {}", job.model.name(), parts)));
@@ -229,9 +278,10 @@ LayoutChoices read_layout_choices(const Arguments& arguments) {
 }
 
 Layout read_layout(const Arguments& arguments, const Job& job) {
-  for (const Flag& flag : layout_flags()) {
-    if (flag.value_name.empty() || arguments.list(flag.names).size() <= 1) continue;
-    throw InputError(flag.names + ": give one value here; 'weft plan' takes a list");
+  for (const LayoutField& field : layout_fields()) {
+    const bool takes_list = field.type != LayoutField::Type::Switch && field.type != LayoutField::Type::NameSet;
+    if (!takes_list || arguments.list(field.flag()).size() <= 1) continue;
+    throw InputError(field.flag() + ": give one value here; 'weft plan' takes a list");
   }
   const Layout layout = complete_layout(job, read_layout_choices(arguments));
   require_legal(job, layout);

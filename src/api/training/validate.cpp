@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "api/training/job_flags.h"
 #include "cluster/cluster_file.h"
 
@@ -35,10 +37,30 @@ ValidateRecord run_validate(const ValidateRequest& request, const Notes::Listene
 
 RefitRecord run_refit(const RefitRequest& request, const Notes::Listener& on_note) {
   Notes notes(on_note);
-  const std::vector<calibrate::MeasuredRun> runs = calibrate::read_runs(request.path, notes);
+  std::vector<std::vector<calibrate::MeasuredRun>> files;
+  for (const std::string& path : request.paths) {
+    std::vector<calibrate::MeasuredRun> later = calibrate::read_runs(path, notes);
+    const auto is_replaced = [&](const calibrate::MeasuredRun& run) {
+      return run.id != fmt::format("line-{}", run.line) &&
+             std::ranges::count(later, run.id, &calibrate::MeasuredRun::id) > 0;
+    };
+    for (std::vector<calibrate::MeasuredRun>& earlier : files) std::erase_if(earlier, is_replaced);
+    files.push_back(std::move(later));
+  }
+  RefitRecord record;
+  for (const auto& runs : files) record.runs.insert(record.runs.end(), runs.begin(), runs.end());
   notes.notice("fitting, and again without each model; a thousand runs take a few minutes");
-  const calibrate::Refit fit = refit_constants(runs);
-  return {fit, score_runs(runs, fit.predictions), score_runs(runs, fit.held_out), fitted_file(runs, fit), notes.all()};
+  record.fit = refit_constants(record.runs);
+  record.fitted = score_runs(record.runs, record.fit.predictions);
+  record.held_out = score_runs(record.runs, record.fit.held_out);
+  record.file = fitted_file(record.fit);
+  record.notes = notes.all();
+  for (std::size_t file = 0, first = 0; file < files.size(); first += files[file++].size()) {
+    record.held_out_by_file.emplace_back(
+        request.paths[file],
+        score_runs(files[file], std::span(record.fit.held_out).subspan(first, files[file].size())));
+  }
+  return record;
 }
 
 }  // namespace weft::api

@@ -4,9 +4,11 @@
 
 #include <algorithm>
 
+#include "calibrate/runs/runs_settings.h"
 #include "calibrate/runs/runs_setup.h"
 #include "core/io/files.h"
 #include "parallel/layout_fields.h"
+#include "parallel/recipe_fields.h"
 
 namespace weft::calibrate {
 namespace {
@@ -37,7 +39,9 @@ std::vector<RunsColumn> make_runs_columns() {
       {"gpus_per_node", Need::Optional, true, "By default, as in the cluster preset with that GPU"},
       {"internode_gbps_per_node", Need::Optional, true, "Gigabits per second over all of a node's NICs; likewise"},
       {"fabric", Need::Optional, false, "ib, roce, efa, opa, slingshot or ethernet; likewise"},
+      {"nvlink_domain", Need::Optional, true, "GPUs in one NVLink domain; likewise"},
       {"model", Need::Score, false, "A label; the shape comes from the next columns"},
+      {"model_preset", Need::Optional, false, "A model preset or file, for what the columns cannot say; they win"},
       {"layers", Need::Required, true, "Transformer layers"},
       {"hidden", Need::Required, true, "The hidden size"},
       {"heads", Need::Required, true, "Attention heads"},
@@ -51,26 +55,37 @@ std::vector<RunsColumn> make_runs_columns() {
       {"top_k", Need::Optional, true, "Experts per token"},
       {"expert_ffn", Need::Optional, true, "One expert's width"},
       {"shared_expert_ffn", Need::Optional, true, "The width of all shared experts together"},
+      {"dense_layers", Need::Optional, true, "Leading layers that have no experts"},
+      {"balanced_routing", Need::Optional, true, "0 for a learned router; the same as the column routing"},
       {"seq", Need::Required, true, "Tokens per sequence"},
       {"global_batch", Need::Required, true, "Sequences per step"},
       {"flash_attention", Need::Optional, true, "1 or 0; the framework's own by default"},
-      {"precision", Need::Optional, false, "bf16 (the default), fp16 or fp8"},
+      {"precision", Need::Optional, false, "bf16 (the default), fp16, fp8, mxfp8 or nvfp4"},
       {"status", Need::Score, false, "ok, or oom for a run that ran out of memory"},
       {"step_time_s", Need::Score, true, "Measured seconds per step"},
       {"peak_mem_gib", Need::Score, true, "Measured memory on the fullest GPU"},
       {"mem_kind", Need::Score, false, "That memory is scored only if this is torch_max_allocated"},
       {"gpu_watts", Need::Score, true, "Measured mean power of one GPU"},
       {"assumed", Need::Score, false, "Not read: the columns that the source does not state"},
+      {"software", Need::Score, false, "Not read: the release that ran"},
+      {"origin", Need::Score, false, "Not read: where the row comes from"},
       {"flags", Need::Optional, false,
-       "Any of expert_tp_is_1, cp_is_all_to_all, embeddings_take_a_layer_slot, mla_attention_not_in_columns and "
-       "sliding_window_not_in_columns, joined by ';'"},
+       "Settings that are on, joined by ';': the name of any column of 1 or 0, or " +
+           join_words(run_flag_names(), "or")},
   };
   auto place = std::ranges::find(columns, "flash_attention", &RunsColumn::name);
   for (const LayoutField& field : layout_fields()) {
     const std::string meaning = fmt::format("{}{}; by default {}", field.help, field.is_switch() ? ", 1 or 0" : "",
                                             layout_column_default(field));
-    place =
-        columns.insert(place, {field.column, Need::Optional, field.type != LayoutField::Type::Name, meaning, true}) + 1;
+    place = columns.insert(place, {field.column, Need::Optional,
+                                   field.type != LayoutField::Type::Name && field.type != LayoutField::Type::NameSet,
+                                   meaning, true}) +
+            1;
+  }
+  for (const RecipeField& field : recipe_fields()) {
+    const std::string meaning = fmt::format("{}{}; by default {}", field.help,
+                                            field.type == RecipeField::Type::Switch ? ", 1 or 0" : "", field.usual);
+    place = columns.insert(place, {field.key, Need::Optional, field.type != RecipeField::Type::Text, meaning}) + 1;
   }
   return columns;
 }

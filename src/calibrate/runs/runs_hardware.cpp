@@ -69,6 +69,9 @@ Cluster cluster_of_run(const RunHardware& hardware) {
   change("nics_per_node", std::to_string(nics));
   change("nic_rate", fmt::format("{}Gbps", line_rate / nics / gigabits_per_second(1)));
   if (hardware.nic_kind) change("nic_kind", std::string(kNicNames.name(*hardware.nic_kind)));
+  if (hardware.nvlink_domain && hardware.nvlink_domain != preset.domain_size())
+    change("nvlink_domain", std::to_string(*hardware.nvlink_domain));
+  if (hardware.power_cap) change("gpu.power_cap", fmt::format("{}W", hardware.power_cap->value()));
   return cluster_preset(preset.name, changes);
 }
 

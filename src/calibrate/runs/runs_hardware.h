@@ -13,6 +13,8 @@ struct RunHardware {
   std::optional<int> gpus_per_node;
   std::optional<BytesPerSecond> line_rate;  ///< The sum over a node's NICs.
   std::optional<cluster::NicKind> nic_kind;
+  std::optional<int> nvlink_domain;
+  std::optional<Watts> power_cap;
 
   auto operator<=>(const RunHardware&) const = default;
 };

@@ -4,23 +4,20 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
+#include "calibrate/runs/runs_settings.h"
 #include "calibrate/runs/runs_unknowns.h"
 #include "cluster/cluster_file.h"
 #include "core/unit_text.h"
 #include "model/model_file.h"
 #include "parallel/domains.h"
-#include "parallel/layout_fields.h"
 #include "parallel/layout_rules.h"
 
 namespace weft::calibrate {
 namespace {
 using namespace layers;
 using namespace parallel;
-
-bool has_run_flag(const CsvTable& table, const CsvRecord& row, std::string_view flag) {
-  return lower(table.text(row, "flags")).find(flag) != std::string::npos;
-}
 
 template <typename Value>
 Value required_cell(const std::optional<Value>& value, std::string_view column) {
@@ -53,27 +50,51 @@ void borrow_attention(ModelSpec& model, bool latent, std::vector<std::string>& n
   notes.push_back(fmt::format("plain attention in place of {} attention, which the columns do not describe", kind));
 }
 
+std::optional<Experts> experts_of_row(const CsvTable& table, const CsvRecord& row, const ModelSpec& model) {
+  const auto size = [&](std::string_view column) { return table.whole(row, column, 0, kMaxWidth); };
+  const std::optional<int> count = size("experts");
+  if (count.value_or(0) == 0) return count ? std::nullopt : model.experts;
+  Experts experts = model.experts.value_or(Experts{});
+  if (experts.count != count) experts.groups = experts.top_groups = 0;
+  experts.count = count.value_or(0);
+  experts.top_k = required_cell(size("top_k"), "top_k");
+  experts.ffn = required_cell(size("expert_ffn"), "expert_ffn");
+  experts.shared_ffn = size("shared_expert_ffn").value_or(experts.shared_ffn);
+  if (model.pattern.empty())
+    experts.dense_layers = size("dense_layers").value_or(std::min(experts.dense_layers, model.layers - 1));
+  return experts;
+}
+
 ModelSpec model_of_row(const CsvTable& table, const CsvRecord& row, std::vector<std::string>& notes) {
   const auto size = [&](std::string_view column) { return table.whole(row, column, 0, kMaxWidth); };
-  ModelSpec model;
+  const std::string preset(table.text(row, "model_preset"));
+  ModelSpec model = preset.empty() ? ModelSpec{} : model::load_model(preset).spec();
   model.name = "the model";
   model.layers = required_cell(size("layers"), "layers");
   model.hidden = required_cell(size("hidden"), "hidden");
   model.heads = required_cell(table.whole(row, "heads", 1, kMaxHeads), "heads");
   model.kv_heads = size("kv_heads").value_or(model.heads);
-  model.head_dim = size("head_dim").value_or(model.hidden % model.heads == 0 ? model.hidden / model.heads : 0);
-  model.ffn = size("ffn").value_or(0);
+  // With latent attention, the column could mean any of three sizes.
+  if (!model.latent)
+    model.head_dim = size("head_dim")
+                         .value_or(preset.empty() ? (model.hidden % model.heads == 0 ? model.hidden / model.heads : 0)
+                                                  : model.head_dim);
+  model.ffn = size("ffn").value_or(model.ffn);
   model.gated_mlp = required_cell(table.yes_or_no(row, "gated_mlp"), "gated_mlp");
   model.vocab = required_cell(size("vocab"), "vocab");
-  model.tied_embeddings = table.yes_or_no(row, "tied_embeddings").value_or(false);
-  if (const int count = size("experts").value_or(0); count > 0) {
-    model.experts = Experts{.count = count,
-                            .top_k = required_cell(size("top_k"), "top_k"),
-                            .ffn = required_cell(size("expert_ffn"), "expert_ffn"),
-                            .shared_ffn = size("shared_expert_ffn").value_or(0)};
+  model.tied_embeddings = table.yes_or_no(row, "tied_embeddings").value_or(model.tied_embeddings);
+  model.experts = experts_of_row(table, row, model);
+  // A model that was cut short has the first of its preset's layers.
+  if (!model.pattern.empty() && model.layers % std::ssize(model.pattern) != 0) {
+    const std::vector<std::string> period = std::exchange(model.pattern, {});
+    for (int layer = 0; layer < std::min(model.layers, kMaxLayers); ++layer)
+      model.pattern.push_back(period[layer % period.size()]);
   }
+  if (!preset.empty()) return model;
   if (has_run_flag(table, row, "mla_attention")) borrow_attention(model, true, notes);
   if (has_run_flag(table, row, "sliding_window")) borrow_attention(model, false, notes);
+  if (const auto dense_layers = size("dense_layers"); dense_layers && model.experts)
+    model.experts->dense_layers = *dense_layers;
   return model;
 }
 
@@ -96,8 +117,12 @@ void allow_every_layout(Framework& framework) {
   runs.zero.bits = runs.zero_with_pipeline.bits = runs.schedules.bits = kAll;
   runs.recompute.bits = runs.rank_orders.bits = kAll;
   runs.short_pipelines = runs.fp16 = runs.fp8 = true;
+  runs.recompute_modules.bits = runs.fp8_recipes.bits = runs.dispatchers.bits = kAll;
+  runs.ep_overlap = runs.fused_experts = runs.cuda_graphs = runs.activation_offload = runs.optimizer_offload = true;
+  runs.lora = runs.qlora = runs.mtp = runs.muon = true;
   runs.shards_on_device_mesh = false;
   runs.restrictions = {};
+  runs.refuses_tunings = false;
   if (framework.stage_split == StageSplit::Even) framework.stage_split = StageSplit::LightEnds;
 }
 
@@ -110,22 +135,6 @@ void make_data_overlap_optional(FrameworkTraffic& sends) {
   }
   // One buffer for all gradients would be ready only when there is nothing left to hide it under.
   if (sends.bucket_elements > 1e9) sends.bucket_elements = FrameworkTraffic().bucket_elements;
-}
-
-LayoutChoices layout_choices_of_row(const CsvTable& table, const CsvRecord& row) {
-  LayoutChoices choices;
-  for (const LayoutField& field : layout_fields()) {
-    if (table.text(row, field.column).empty()) continue;
-    // The table knows how spreadsheets spell numbers and switches.
-    if (field.type == LayoutField::Type::Name) {
-      field.allow(choices, std::string(table.text(row, field.column)));
-    } else if (field.is_switch()) {
-      if (const auto is_on = table.yes_or_no(row, field.column)) field.allow(choices, *is_on ? "on" : "off");
-    } else if (const auto count = table.whole(row, field.column, field.least, field.most)) {
-      field.allow(choices, std::to_string(*count));
-    }
-  }
-  return choices;
 }
 
 int gpus_of_row(const CsvTable& table, const CsvRecord& row, const LayoutChoices& choices) {
@@ -146,6 +155,10 @@ void apply_layout_flags(const CsvTable& table, const CsvRecord& row, const Job& 
   if (job.model.has_experts() && layout.tp > 1 && table.text(row, "expert_tp").empty() &&
       (spans_tp || has_run_flag(table, row, "expert_tp_is_1"))) {
     layout.expert_tp = 1;
+  }
+  if (job.recipe.pipeline_layout) {
+    layout.first_stage_layers = layout.last_stage_layers = std::nullopt;  // The string is the full record.
+    return;
   }
   const int slots = job.model.layers() + 2;
   if (has_run_flag(table, row, "embeddings_take_a_layer_slot") && layout.pp > 1 && slots % layout.pp == 0) {
@@ -173,6 +186,8 @@ cluster::Cluster RunSetups::read_cluster(const CsvRecord& row, int gpus, std::ve
     if (*rate < 0.001 || *rate > 1e6) throw InputError("internode_gbps_per_node must be from 0.001 to 1,000,000");
     hardware.line_rate = gigabits_per_second(*rate);
   }
+  hardware.nvlink_domain = table_->whole(row, "nvlink_domain", 1, cluster::kMaxGpus);
+  hardware.power_cap = power_cap_of_row(*table_, row);
   if (const auto fabric = table_->text(row, "fabric"); !fabric.empty()) hardware.nic_kind = parse_run_fabric(fabric);
   if (hardware.gpu.empty() && !cluster_) throw InputError("gpu is empty");
   if (!hardware.gpu.empty() && !clusters_.contains(hardware)) clusters_.emplace(hardware, cluster_of_run(hardware));
@@ -201,8 +216,10 @@ RunSetups::SharedJob RunSetups::read_job(const CsvRecord& row, int gpus) {
   job.seq = required_cell(table_->whole(row, "seq", 1, kMaxSeq), "seq");
   job.global_batch = required_cell(table_->whole(row, "global_batch", 1, kMaxGlobalBatch), "global_batch");
   job.precision = named_cell(*table_, row, "precision", kPrecisionNames).value_or(Precision::Bf16);
-  if (!model.gated_mlp) add_gpt_traits(model, job);
+  if (!model.gated_mlp && table_->text(row, "model_preset").empty()) add_gpt_traits(model, job);
   job.model = model::build_model(std::move(model), "the model's shape");
+  job.recipe = recipe_of_row(*table_, row, job);
+  apply_recipe(job);
   shared.stated_abilities = job.framework.runs;
   allow_every_layout(job.framework);
   require_runnable(job);

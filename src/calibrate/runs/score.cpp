@@ -6,7 +6,6 @@
 #include <tuple>
 
 #include "core/workers.h"
-#include "step/step_model.h"
 
 namespace weft::calibrate {
 namespace {
@@ -18,8 +17,8 @@ void predict_job_runs(std::span<const MeasuredRun> runs, const std::vector<std::
   for (const std::size_t index : indices) {
     try {
       if (!model) model.emplace(*runs[index].job);
-      const step::StepResult step = model->simulate(runs[index].layout, {.breakdown = false});
-      predictions[index] = {step.time, step.memory.allocated(), step.memory.needed(), step.fits, step.gpu_power};
+      predictions[index] = prediction_of(model->simulate(runs[index].layout, {.breakdown = false}));
+      predictions[index].error = model->error(runs[index].layout);
     } catch (const InputError& error) {
       predictions[index].problem = error.what();
     }
@@ -85,7 +84,39 @@ void score_step_times(std::span<const MeasuredRun> runs, std::span<const RunPred
   for (const auto& [error, run] : trusted) score.worst_runs.push_back(run);
 }
 
+ClassScore score_class(std::span<const MeasuredRun> runs, std::span<const RunPrediction> predictions,
+                       step::RunClass kind) {
+  constexpr int kLeastSourceRows = 3;
+  ClassScore score{kind};
+  std::map<std::string, std::vector<double>> sources;
+  for (std::size_t i = 0; i < runs.size(); ++i) {
+    const MeasuredRun& run = runs[i];
+    const RunPrediction& predicted = predictions[i];
+    const std::optional<double> error = step_time_error(run, predicted);
+    if (!error || run.use != RunUse::Time || step::run_class(*run.job) != kind) continue;
+    score.time.add(*error, i);
+    if (run.peak_memory && run.memory_is_allocated) score.memory.add(predicted.peak_memory / *run.peak_memory - 1, i);
+    sources[run.source].push_back(*error);
+    const double factor = 1 / (1 + *error);
+    score.in_range += factor >= predicted.error.low && factor <= predicted.error.high ? 1 : 0;
+    score.range_ratio += (predicted.error.high / predicted.error.low - score.range_ratio) / score.time.rows;
+  }
+  ErrorSummary pooled, over_sources;
+  for (const auto& [source, errors] : sources) {
+    ErrorSummary own;
+    for (const double error : errors) (errors.size() < kLeastSourceRows ? pooled : own).add(error, 0);
+    if (own.rows > 0) over_sources.add(own.mean, 0);
+  }
+  if (pooled.rows > 0) over_sources.add(pooled.mean, 0);
+  score.mean_error = over_sources.mean;
+  return score;
+}
+
 }  // namespace
+
+RunPrediction prediction_of(const step::StepResult& step) {
+  return {step.time, step.memory.allocated(), step.memory.needed(), step.fits, step.gpu_power};
+}
 
 std::vector<RunPrediction> predict_runs(std::span<const MeasuredRun> runs) {
   std::vector<RunPrediction> predictions(runs.size());
@@ -121,6 +152,10 @@ std::optional<double> step_time_error(const MeasuredRun& run, const RunPredictio
 Score score_runs(std::span<const MeasuredRun> runs, std::span<const RunPrediction> predictions) {
   Score score;
   score_step_times(runs, predictions, score);
+  for (std::size_t kind = 0; kind < step::kRunClassNames.names.size(); ++kind) {
+    const ClassScore each = score_class(runs, predictions, static_cast<step::RunClass>(kind));
+    if (each.time.rows > 0) score.classes.push_back(each);
+  }
   score.sweeps = score_sweeps(runs, predictions);
   for (std::size_t i = 0; i < runs.size(); ++i) {
     const MeasuredRun& run = runs[i];

@@ -9,6 +9,8 @@
 #include <vector>
 
 #include "calibrate/runs/runs_file.h"
+#include "step/coverage.h"
+#include "step/step_model.h"
 
 namespace weft::calibrate {
 
@@ -19,7 +21,11 @@ struct RunPrediction {
   bool fits = false;
   Watts gpu_power;
   std::string problem;  ///< Why there is no step time.
+  step::StepError error;
 };
+
+/// Without its error.
+RunPrediction prediction_of(const step::StepResult& step);
 
 /// Predicts each run, using all cores.
 std::vector<RunPrediction> predict_runs(std::span<const MeasuredRun> runs);
@@ -41,6 +47,15 @@ struct SourceScore {
   ErrorSummary time;
 };
 
+/// The trusted runs of one class.
+struct ClassScore {
+  step::RunClass kind = step::RunClass::Dense;
+  double mean_error = 0;  ///< Over sources. Those with under three rows count together as one.
+  ErrorSummary time, memory;
+  int in_range = 0;
+  double range_ratio = 0;  ///< The mean of each range's upper end over its lower.
+};
+
 struct SweepScore {
   std::string sweep;
   int layouts = 0;
@@ -58,6 +73,7 @@ struct Score {
   std::vector<SourceScore> time, ranking, reference;  ///< By the rows' `use`.
   std::optional<double> mean_time_error;              ///< Over the sources of `time`.
   std::optional<double> worst_source_error;
+  std::vector<ClassScore> classes;  ///< Those that have runs.
   ErrorSummary dense_reference, expert_reference;
   std::vector<SweepScore> sweeps;  ///< Those with at least `kLeastSweepLayouts`; reference rows take no part.
   std::optional<double> mean_regret, worst_regret;

@@ -7,7 +7,7 @@
 #include <map>
 #include <set>
 
-#include "cluster/gpu_file.h"
+#include "calibrate/step/held_out.h"
 #include "cluster/settings.h"
 #include "step/step_error.h"
 
@@ -23,8 +23,6 @@ constexpr double kReferenceWeight = 0.25;
 constexpr double kSlowestRanked = 2.5;
 /// Rows that a source has beyond these are thinned out evenly, which saves time and loses little.
 constexpr std::size_t kMostUntrustedRows = 200;
-
-bool is_timed(const MeasuredRun& run) { return run.job && run.step_time; }
 
 /// A reference row of a sweep is one that is known to be slow for no modelled cause.
 bool is_set_apart(const MeasuredRun& run) { return run.use == RunUse::Reference && !run.sweep.empty(); }
@@ -64,63 +62,9 @@ std::vector<StepUnknown> all_unknowns(std::span<const WeightedRun> runs) {
   std::vector<StepUnknown> unknowns;
   for (const auto& [kind, owner, id] : found) {
     const step::ConstantSpec& spec = step::constant_specs()[static_cast<std::size_t>(id)];
-    if (spec.spread > 0) unknowns.push_back({owner, spec, prior_value(spec, owner), spec.spread});
+    if (!owner.empty()) unknowns.push_back({owner, spec, prior_value(spec, owner), spec.spread});
   }
   return unknowns;
-}
-
-RunPrediction predict_run(const StepSolver& solver, const MeasuredRun& run, std::span<const double> values) {
-  if (!run.job) return {.problem = run.problem};
-  const step::StepResult step = solver.predict(run, values);
-  return {step.time, step.memory.allocated(), step.memory.needed(), step.fits, step.gpu_power};
-}
-
-void hold_out_models(Refit& refit, const StepSolver& solver, std::span<const MeasuredRun> runs,
-                     std::span<const WeightedRun> fitted) {
-  std::set<std::string> models;
-  for (const MeasuredRun& run : runs) {
-    if (is_timed(run) && run.use != RunUse::Reference) models.insert(run.model);
-  }
-  refit.models = static_cast<int>(models.size());
-  for (const std::string& model : models) {
-    std::vector<bool> left_out;
-    for (const WeightedRun& each : fitted) left_out.push_back(each.run->model == model);
-    const std::vector<double> values = solver.solve_without(left_out);
-    for (std::size_t i = 0; i < runs.size(); ++i) {
-      if (runs[i].model == model && runs[i].use != RunUse::Reference)
-        refit.held_out[i] = predict_run(solver, runs[i], values);
-    }
-  }
-}
-
-/// Adds the errors that `step_error` reads.
-void add_error_lines(std::vector<cluster::SettingLine>& lines, std::span<const MeasuredRun> runs, const Refit& refit) {
-  const Score score = score_runs(runs, refit.held_out);
-  const auto add = [&](const std::string& name, double error) {
-    lines.push_back({fmt::format("{}.{}", step::kErrorsKey, name), fmt::format("{:.3f}", error), ""});
-  };
-  if (score.mean_time_error) add(step::kTrustedErrorKey, *score.mean_time_error);
-
-  if (score.expert_reference.rows > 0) add(step::kExpertErrorKey, score.expert_reference.mean);
-  std::map<std::string, ErrorSummary> by_setup;
-  for (std::size_t i = 0; i < runs.size(); ++i) {
-    const auto error = step_time_error(runs[i], refit.held_out[i]);
-    if (!error || is_set_apart(runs[i]) || runs[i].job->model.has_experts()) continue;
-    if (runs[i].use == RunUse::Time) by_setup[step::setup_error_key(*runs[i].job, runs[i].layout)].add(*error, i);
-    if (runs[i].use == RunUse::Reference) by_setup[step::kDenseErrorKey].add(*error, i);
-  }
-  for (const auto& [setup, summary] : by_setup) add(setup, summary.mean);
-}
-
-void add_trusted_run_lines(std::vector<cluster::SettingLine>& lines, std::span<const MeasuredRun> runs) {
-  std::map<std::string, int> counts;
-  for (const MeasuredRun& run : runs) {
-    if (!run.job || !run.step_time || run.use != RunUse::Time) continue;
-    if (const cluster::Gpu* preset = cluster::preset_with_data_sheet(run.job->gpu())) ++counts[preset->name];
-  }
-  for (const auto& [gpu, count] : counts) {
-    lines.push_back({fmt::format("{}.{}", step::kTrustedRunsKey, gpu), std::to_string(count), ""});
-  }
 }
 
 }  // namespace
@@ -136,7 +80,7 @@ std::vector<FittedConstant> informed_constants(std::span<const StepUnknown> unkn
   return constants;
 }
 
-Refit refit_constants(std::span<const MeasuredRun> runs, bool hold_out) {
+Refit refit_constants(std::span<const MeasuredRun> runs) {
   const std::vector<WeightedRun> fitted = weigh_runs(runs);
   if (fitted.empty()) throw InputError("no row both has a step time and can be modelled; 'weft validate' says why");
   const std::vector<StepUnknown> unknowns = all_unknowns(fitted);
@@ -144,20 +88,30 @@ Refit refit_constants(std::span<const MeasuredRun> runs, bool hold_out) {
   const std::vector<double> values = solver.solve();
   Refit refit{informed_constants(unknowns, values, solver.remaining_spreads())};
   refit.fitted_runs = static_cast<int>(fitted.size());
-  for (const MeasuredRun& run : runs) refit.predictions.push_back(predict_run(solver, run, values));
-  refit.held_out = refit.predictions;
-  if (hold_out) hold_out_models(refit, solver, runs, fitted);
+  const HeldOut held = hold_out_runs(solver, runs, fitted);
+  refit.errors = held.errors;
+  refit.folds = held.folds;
+  for (std::size_t i = 0; i < runs.size(); ++i) {
+    const MeasuredRun& run = runs[i];
+    refit.predictions.push_back(run.job ? prediction_of(solver.predict(run, values))
+                                        : RunPrediction{.problem = run.problem});
+    refit.held_out.push_back(held.predictions[i].step_time ? held.predictions[i] : refit.predictions[i]);
+    if (run.job)
+      refit.predictions[i].error = refit.held_out[i].error = step::step_error(*run.job, run.layout, held.errors);
+  }
   return refit;
 }
 
-std::string fitted_file(std::span<const MeasuredRun> runs, const Refit& refit) {
+std::string fitted_file(const Refit& refit) {
   std::vector<cluster::SettingLine> lines{{"version", "1", ""}};
   for (const FittedConstant& constant : refit.constants) {
     lines.push_back({fmt::format("{}.{}", constant.owner, constant.spec.name), fmt::format("{:.5g}", constant.value),
                      fmt::format("from {:g}", constant.start)});
   }
-  add_error_lines(lines, runs, refit);
-  add_trusted_run_lines(lines, runs);
+  for (const auto& [section, values] : refit.errors) {
+    for (const auto& [name, value] : values)
+      lines.push_back({fmt::format("{}.{}", section, name), fmt::format("{:g}", std::round(value * 1000) / 1000), ""});
+  }
   return "# Written by scripts/refit. docs/accuracy.md says what each constant means.\n" + format_settings(lines);
 }
 

@@ -27,14 +27,15 @@ struct Refit {
   std::vector<RunPrediction> predictions;
   /// The same with each run's model left out of the fit. Runs that are not trusted keep the prediction above.
   std::vector<RunPrediction> held_out;
-  int fitted_runs = 0, models = 0;
+  step::ConstantTable errors;  ///< The sections that a prediction's range is made from.
+  int fitted_runs = 0, folds = 0;
 };
 
-/// Fits every constant of every architecture and framework that the runs have, from its prior. Throws InputError if no
-/// run has a step time.
-Refit refit_constants(std::span<const MeasuredRun> runs, bool hold_out = true);
+/// Fits every constant of every architecture, GPU and framework that the runs have, from its prior. Throws InputError
+/// if no run has a step time.
+Refit refit_constants(std::span<const MeasuredRun> runs);
 
 /// The text of data/fitted/constants.yaml.
-std::string fitted_file(std::span<const MeasuredRun> runs, const Refit& refit);
+std::string fitted_file(const Refit& refit);
 
 }  // namespace weft::calibrate

@@ -1,12 +1,16 @@
 // Megatron-Core's `alltoall` dispatcher: sort by expert, exchange over EP, gather over expert TP, and sort again.
 
 #include "layers/dispatchers/dispatcher.h"
+#include "layers/operators.h"
 
 namespace weft::layers {
 namespace {
 
 class AllToAllDispatcher final : public Dispatcher {
  public:
+  /// NCCL's sends and receives take one multiprocessor for each of their channels.
+  constexpr AllToAllDispatcher() : Dispatcher({.multiprocessors = 32}) {}
+
   void dispatch(OperatorList& ops, const RoutedTokens& tokens) const override {
     permute(ops, tokens, 1);
     exchange(ops, tokens);

@@ -186,10 +186,18 @@ Experts qwen_experts(const ModelConfig& config) {
 
 Experts deepseek_experts(const ModelConfig& config) {
   const int width = config.required({"moe_intermediate_size"});
-  return {.count = config.required({"n_routed_experts", "num_experts", "num_local_experts"}),
-          .top_k = config.required({"num_experts_per_tok", "num_experts_per_token"}),
-          .ffn = width,
-          .shared_ffn = scaled_width(width, config.whole({"num_shared_experts", "n_shared_experts"}).value_or(0))};
+  Experts experts{
+      .count = config.required({"n_routed_experts", "num_experts", "num_local_experts"}),
+      .top_k = config.required({"num_experts_per_tok", "num_experts_per_token"}),
+      .ffn = width,
+      .shared_ffn = scaled_width(width, config.whole({"num_shared_experts", "n_shared_experts"}).value_or(0))};
+  const int groups = config.whole({"n_group", "num_expert_group"}).value_or(1);
+  const int top_groups = config.whole({"topk_group"}).value_or(groups);
+  if (top_groups > 0 && top_groups < groups) {
+    experts.groups = groups;
+    experts.top_groups = top_groups;
+  }
+  return experts;
 }
 
 void arrange_layers(const ModelConfig& config, ModelSpec& model, const LayerTest& has_experts,

@@ -67,13 +67,22 @@ Json json_view(const api::RefitRecord& record) {
     for (const SourceScore& source : score.time) sources[source.source] = source.time.mean;
     return Json{{"mean_error", or_null(score.mean_time_error)},
                 {"sources", sources},
+                {"classes", class_scores_json(score)},
                 {"mean_regret", or_null(score.mean_regret)},
                 {"worst_regret", or_null(score.worst_regret)}};
   };
+  Json rows = Json::array();
+  for (std::size_t i = 0; i < record.runs.size(); ++i) {
+    const MeasuredRun& run = record.runs[i];
+    rows.push_back({{"id", run.id},
+                    {"fitted_error", or_null(step_time_error(run, record.fit.predictions[i]))},
+                    {"held_out_error", or_null(step_time_error(run, record.fit.held_out[i]))}});
+  }
   return {{"runs", record.fit.fitted_runs},
           {"constants", json_array(record.fit.constants, constant_json)},
           {"fitted", errors(record.fitted)},
-          {"held_out", errors(record.held_out)}};
+          {"held_out", errors(record.held_out)},
+          {"rows", rows}};
 }
 
 Json json_view(const api::CalibrateRecord& record, const std::optional<std::string>& out) {

@@ -19,6 +19,9 @@ inline Json text_or_null(std::string_view text) { return text.empty() ? Json() :
 Json job_json(const parallel::Job& job);
 /// A key for each layout flag, with underscores for hyphens.
 Json layout_json(const parallel::Job& job, const parallel::Layout& layout);
+/// `[low, high]`, in seconds.
+Json range_json(Seconds time, const step::StepError& error);
+Json class_scores_json(const calibrate::Score& score);
 Json step_json(const parallel::Job& job, const step::StepResult& step);
 Json run_totals_json(const parallel::Job& job, const plan::RunTotals& run);
 /// What the prediction is based on, and how far to trust it.

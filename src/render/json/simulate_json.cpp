@@ -2,7 +2,9 @@
 
 #include "model/totals.h"
 #include "parallel/layout_fields.h"
+#include "parallel/recipe_fields.h"
 #include "render/json/parts.h"
+#include "step/step_error.h"
 
 namespace weft::render {
 namespace {
@@ -35,7 +37,8 @@ Json memory_json(const step::MemoryUse& memory) {
           {"buffers_bytes", memory.buffers},
           {"allocated_bytes", memory.allocated()},
           {"reserve_bytes", memory.reserve},
-          {"needed_bytes", memory.needed()}};
+          {"needed_bytes", memory.needed()},
+          {"host_bytes", memory.host}};
 }
 
 /// The totals of a run that cannot end are infinite, and so is the MTBF where nothing fails.
@@ -68,6 +71,11 @@ Json with_failures_json(const parallel::Job& job, const plan::RunTotals& totals)
 }  // namespace
 
 Json job_json(const parallel::Job& job) {
+  Json recipe = Json::object();
+  for (const parallel::RecipeField& field : parallel::recipe_fields()) {
+    if (const auto value = field.value(job.recipe))
+      recipe[field.key] = std::visit([](const auto& each) { return Json(each); }, *value);
+  }
   return {{"model", job.model.name()},
           {"parameters", static_cast<std::int64_t>(count_parameters(job.model).total)},
           {"cluster", job.cluster.name},
@@ -76,17 +84,22 @@ Json job_json(const parallel::Job& job) {
           {"seq", job.seq},
           {"global_batch", job.global_batch},
           {"precision", parallel::kPrecisionNames.name(job.precision)},
-          {"framework", job.framework.name}};
+          {"framework", job.framework.name},
+          {"recipe", recipe}};
 }
 
 Json layout_json(const parallel::Job& job, const parallel::Layout& layout) {
   Json json;
   for (const parallel::LayoutField& field : parallel::layout_fields()) {
     const parallel::FieldValue value = field.value(layout);
-    json[field.key] = value ? std::visit([](auto each) { return Json(each); }, *value) : Json();
+    json[field.key] = value ? std::visit([](const auto& each) { return Json(each); }, *value) : Json();
   }
   if (job.model.has_experts()) json["expert_tp"] = layout.expert_tensor_ranks();
   return json;
+}
+
+Json range_json(Seconds time, const step::StepError& error) {
+  return Json::array({time * error.low, time * error.high});
 }
 
 Json step_json(const parallel::Job& job, const step::StepResult& step) {
@@ -97,6 +110,7 @@ Json step_json(const parallel::Job& job, const step::StepResult& step) {
   const step::StepEnergy& energy = step.energy;
   return {{"layout", layout_json(job, step.layout)},
           {"step_time_s", step.time},
+          {"step_time_range_s", range_json(step.time, step::step_error(job, step.layout))},
           {"tokens_per_s", step.tokens_per_second},
           {"tokens_per_s_per_gpu", step.tokens_per_second / job.gpus},
           {"flops_per_s_per_gpu", plan::flop_rate_per_gpu(job, step)},

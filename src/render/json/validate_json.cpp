@@ -16,16 +16,18 @@ Json error_summary_json(const ErrorSummary& errors, std::span<const MeasuredRun>
 Json scored_run_json(const MeasuredRun& run, const RunPrediction& prediction) {
   const bool known = prediction.step_time.has_value();
   const auto if_known = [known](const Json& value) { return known ? value : Json(); };
-  return {{"id", run.id},
-          {"predicted_step_time_s", or_null(prediction.step_time)},
-          {"predicted_peak_mem_gib", if_known(prediction.peak_memory / gibibytes(1))},
-          {"predicted_needed_mem_gib", if_known(prediction.needed_memory / gibibytes(1))},
-          {"predicted_fits", if_known(prediction.fits)},
-          {"predicted_gpu_watts", if_known(prediction.gpu_power)},
-          {"step_time_error", or_null(step_time_error(run, prediction))},
-          {"reason", known ? Json() : Json(prediction.problem)},
-          {"layout", run.job ? layout_json(*run.job, run.layout) : Json()},
-          {"notes", run.notes}};
+  return {
+      {"id", run.id},
+      {"predicted_step_time_s", or_null(prediction.step_time)},
+      {"predicted_step_time_range_s", if_known(range_json(prediction.step_time.value_or(Seconds()), prediction.error))},
+      {"predicted_peak_mem_gib", if_known(prediction.peak_memory / gibibytes(1))},
+      {"predicted_needed_mem_gib", if_known(prediction.needed_memory / gibibytes(1))},
+      {"predicted_fits", if_known(prediction.fits)},
+      {"predicted_gpu_watts", if_known(prediction.gpu_power)},
+      {"step_time_error", or_null(step_time_error(run, prediction))},
+      {"reason", known ? Json() : Json(prediction.problem)},
+      {"layout", run.job ? layout_json(*run.job, run.layout) : Json()},
+      {"notes", run.notes}};
 }
 
 Json source_scores_json(const Score& score, std::span<const MeasuredRun> runs) {
@@ -45,6 +47,18 @@ Json source_scores_json(const Score& score, std::span<const MeasuredRun> runs) {
 }
 
 }  // namespace
+
+Json class_scores_json(const Score& score) {
+  Json classes = Json::object();
+  for (const ClassScore& each : score.classes) {
+    classes[std::string(step::kRunClassNames.name(each.kind))] = {{"rows", each.time.rows},
+                                                                  {"mean_error", each.mean_error},
+                                                                  {"worst_error", each.time.worst},
+                                                                  {"rows_in_range", each.in_range},
+                                                                  {"range_ratio", each.range_ratio}};
+  }
+  return classes;
+}
 
 Json json_view(const api::ValidateRecord& record) {
   const Score& score = record.score;
@@ -67,6 +81,7 @@ Json json_view(const api::ValidateRecord& record) {
           {"mean_regret", or_null(score.mean_regret)},
           {"worst_regret", or_null(score.worst_regret)},
           {"sources", source_scores_json(score, runs)},
+          {"classes", class_scores_json(score)},
           {"dense_reference", error_summary_json(score.dense_reference, runs)},
           {"mixture_of_experts_reference", error_summary_json(score.expert_reference, runs)},
           {"sweeps", std::move(sweeps)},

@@ -148,10 +148,14 @@ std::string text_view(const api::RefitRecord& record) {
   add("mean over sources", &Score::mean_time_error);
   add("mean regret", &Score::mean_regret);
   add("worst regret", &Score::worst_regret);
-  return fmt::format(
-      "{} constants, fitted to {} runs\n{}\nStep time, also with each of {} models left out of the fit\n{}",
-      record.fit.constants.size(), record.fit.fitted_runs, constants_table(record.fit.constants), record.fit.models,
-      table.text(2));
+  std::string text =
+      fmt::format("{} constants, fitted to {} runs\n{}\nStep time, also with each model left out ({} fits)\n{}",
+                  record.fit.constants.size(), record.fit.fitted_runs, constants_table(record.fit.constants),
+                  record.fit.folds, table.text(2));
+  for (const auto& [path, score] : record.held_out_by_file) {
+    text += fmt::format("\n{}, with each model left out\n{}", printable(path), class_scores_table(score).text(2));
+  }
+  return text;
 }
 
 std::string text_view(const api::CalibrateRecord& record) {

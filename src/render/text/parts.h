@@ -15,4 +15,6 @@ std::string findings_text(std::span<const Finding> findings);
 /// The verdict and the findings, without the report's tables.
 std::string verdict_text(const diagnose::Report& report);
 
+Table class_scores_table(const calibrate::Score& score);
+
 }  // namespace weft::render

@@ -13,7 +13,8 @@ std::string headline_table(const parallel::Job& job, const StepResult& step, con
   const Joules energy = step.energy.total();
   const Bytes spare = job.gpu().memory - step.memory.needed();
   Table figures = label_table();
-  figures.add_row({"Step time", fmt::format("{} +/- {}", format_duration(step.time), format_percent(error.typical))});
+  figures.add_row(
+      {"Step time", fmt::format("{}, likely {}", format_duration(step.time), range_words(step.time, error))});
   figures.add_row(
       {"Throughput", fmt::format("{} tokens/s; {}", format_number(step.tokens_per_second), rates_per_gpu(job, step))});
   figures.add_row({"MFU", fmt::format("{} of the BF16 peak", format_percent(step.mfu))});
@@ -112,8 +113,8 @@ std::string whole_run_text(const api::StepRecord& record) {
 
 std::string confidence_text(const parallel::Job& job, const StepError& error) {
   return paragraph(fmt::format(
-      "Expect the step time to be off by about {}: {}. The GPU's kernel rates were {}, and the network's figures {}.",
-      format_percent(error.typical), error.basis,
+      "The likely range is {} of the step time: {}. The GPU's kernel rates were {}, and the network's figures {}.",
+      range_percentages(error), error.basis,
       job.gpu().profiled_on ? "measured" : "estimated ('weft profile' measures them)",
       job.cluster.calibrated_from.empty() ? "come from data sheets ('weft calibrate' fits them to benchmarks)"
                                           : "were calibrated"));

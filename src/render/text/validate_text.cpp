@@ -110,11 +110,24 @@ std::string score_summary_text(const ValidateRecord& record) {
 
 }  // namespace
 
+Table class_scores_table(const Score& score) {
+  Table table({"<class", "rows", "mean error", "worst", "in range", "high / low", "memory"});
+  for (const ClassScore& each : score.classes) {
+    table.add_row({std::string(step::kRunClassNames.name(each.kind)), format_integer(each.time.rows),
+                   precise_percent(each.mean_error), signed_percent(each.time.worst),
+                   format_percent(static_cast<double>(each.in_range) / each.time.rows),
+                   fmt::format("{:.2f}", each.range_ratio),
+                   each.memory.rows > 0 ? precise_percent(each.memory.mean) : "-"});
+  }
+  return table;
+}
+
 std::string text_view(const ValidateRecord& record, std::size_t most_rows) {
   const Score& score = record.score;
   return worst_rows_text(record, most_rows) + sources_text(record, "Step time, on trusted rows", score.time) +
          sources_text(record, "Step time, on rows that only rank layouts", score.ranking) +
          sources_text(record, "Step time, on reference rows, where a setting is unknown", score.reference) +
+         score_section("Trusted rows by class, as the mean over sources", class_scores_table(score)) +
          sweeps_text(record) +
          wrong_fits_text(record, "Ran, but predicted to run out of memory", score.fit.wrongly_refused, most_rows) +
          wrong_fits_text(record, "Ran out of memory, but predicted to fit", score.fit.wrongly_accepted, most_rows) +

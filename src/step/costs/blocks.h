@@ -3,6 +3,7 @@
 // The work of one micro-batch on one GPU, block by block: kernels, and the collectives among them. It depends on the
 // shapes that a layout gives a layer, but not on where the layout puts it.
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <vector>
@@ -24,6 +25,16 @@ inline constexpr int kNoCollective = -1;
 struct Segment {
   Seconds compute;
   int collective = kNoCollective;  ///< Its place in `BlockWork::collectives`.
+  double stretch = 1;              ///< The collective's time, over what the network alone would take.
+  double overlap_cost = 0;         ///< Compute time lost per second that the two run together.
+  Seconds wait;                    ///< For the last rank to join the collective.
+
+  /// If the network takes `traffic` for its collective.
+  [[nodiscard]] Seconds time(Seconds traffic) const {
+    return std::max(compute, traffic * stretch) + std::min(compute, traffic * stretch) * overlap_cost + wait;
+  }
+  /// What it takes beyond the longer of its kernels and `traffic`.
+  [[nodiscard]] Seconds interference(Seconds traffic) const { return time(traffic) - std::max(compute, traffic); }
 };
 
 struct PassWork {
@@ -31,6 +42,7 @@ struct PassWork {
   Seconds recompute;  ///< The part of the segments' compute that repeats the forward pass.
   Seconds handoff;    ///< Idle time at a boundary between stages.
   Seconds host;       ///< To dispatch all of it.
+  Seconds sync;       ///< Idle time while the host waits for the GPU, and so loses its lead.
 };
 
 struct BlockWork {
@@ -44,19 +56,21 @@ struct BlockWork {
 struct BlockKey {
   layers::LayerSplit split;
   int micro_batch = 1;
-  parallel::Recompute recompute = parallel::Recompute::None;
+  layers::Recomputation recomputation;
   bool overlap = false, splits_backward = false, pipelined = false;
+  layers::DispatcherKind dispatcher = layers::DispatcherKind::AllToAll;
+  int expert_domains = 1;  ///< Only a two-level dispatcher depends on it, so with another it is 1.
+  bool hides_exchange = false, fused_experts = false;
+  parallel::CudaGraphs cuda_graphs = parallel::CudaGraphs::None;
 
   bool operator==(const BlockKey&) const = default;
-  static BlockKey of(const parallel::Layout& layout) {
-    return {layout.layer_split(),
-            layout.micro_batch,
-            layout.recompute,
-            layout.overlap,
-            schedule_of(layout.schedule).traits.splits_backward,
-            layout.pp > 1};
-  }
+  static BlockKey of(const parallel::Job& job, const parallel::Layout& layout);
 };
+
+/// The share of the idle times between kernels and between steps that remains with such graphs.
+inline double graph_residue(const StepConstants& constants, parallel::CudaGraphs graphs) {
+  return graphs == parallel::CudaGraphs::Full ? constants[Constant::GraphResidue] : 1;
+}
 
 BlockWork block_work(const parallel::Job& job, const BlockKey& key, const StepConstants& constants);
 

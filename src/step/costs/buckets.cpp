@@ -29,11 +29,14 @@ struct Replication {
   int ranks, shard_ranks;
 };
 
-void add_transfers(Bucket& bucket, const Job& job, const DataPlan& plan, double parameters, const Replication& among) {
-  if (parameters <= 0 || among.ranks == 1) return;
+void add_transfers(Bucket& bucket, const Job& job, const DataPlan& plan, double parameters, Bytes frozen,
+                   const Replication& among) {
+  if (among.ranks == 1) return;
   const Bytes gradients(parameters * job.sent_gradient_bytes());
+  const Bytes weights = Bytes(parameters * plan.gathered_bytes) + (plan.gathers_frozen ? frozen : Bytes());
   const bool sharded = among.shard_ranks > 1;
-  if (sharded) bucket.gathers.push_back({{among.shards, Op::AllGather, Bytes(2 * parameters)}});
+  if (sharded && weights > Bytes()) bucket.gathers.push_back({{among.shards, Op::AllGather, weights}});
+  if (parameters <= 0) return;
   if (!sharded || !plan.scatters) {
     bucket.reduces.push_back({{among.all, Op::AllReduce, gradients}});
     return;
@@ -72,6 +75,9 @@ DataPlan data_plan(const Job& job, const Layout& layout) {
   // An optimizer that all-reduces whole gradients also gathers the new weights inside its own step.
   const bool in_update = framework.sends.zero_all_reduces && layout.zero < 3;
   plan.scatters = !in_update;
+  // MXFP8 scales rows and columns apart, so its weights travel in 16 bits and are quantized on arrival.
+  plan.gathered_bytes = job.gathers_fp8(layout) && job.precision == Precision::Fp8 ? 1 : 2;
+  plan.gathers_frozen = shards_weights(job, layout);
   plan.overlaps_gathers = !in_update && framework.overlaps(Overlap::ParameterGather, layout);
   if (!once && layout.zero == 3) {
     plan.gathering = GatherTime::EachPass;
@@ -90,15 +96,15 @@ std::vector<Bucket> cut_buckets(const Job& job, const Footprints& footprints, co
   std::vector<Bucket> buckets(1);
   GpuParameters held;
   const auto close = [&] {
-    add_transfers(buckets.back(), job, plan, held.dense,
+    add_transfers(buckets.back(), job, plan, held.dense, held.frozen_dense,
                   {Peers::Replicas, Peers::Shards, Peers::Copies, ranks.replicas(), ranks.shards});
-    add_transfers(buckets.back(), job, plan, held.experts,
+    add_transfers(buckets.back(), job, plan, held.experts, held.frozen_experts,
                   {Peers::ExpertReplicas, Peers::ExpertShards, Peers::ExpertCopies, ranks.expert_replicas(),
                    ranks.expert_shards});
   };
   for (const Block block : list_blocks(job.model, chunk)) {
     GpuParameters size = footprints.blocks[slot(block)].parameters;
-    if (block == Block::Head && chunk.head_shares_embedding) size.dense -= footprints.vocab_parameters;
+    if (block == Block::Head && chunk.head_shares_embedding) size += footprints.vocab_matrix * -1;
     if (size.total() > 0 && held.total() >= full) {
       close();
       buckets.emplace_back();
@@ -106,8 +112,7 @@ std::vector<Bucket> cut_buckets(const Job& job, const Footprints& footprints, co
     }
     buckets.back().blocks.push_back(block);
     ++buckets.back().counts[slot(block)];
-    held.dense += size.dense;
-    held.experts += size.experts;
+    held += size;
   }
   close();
   return buckets;

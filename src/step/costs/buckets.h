@@ -28,7 +28,9 @@ struct DataPlan {
   GatherTime gathering = GatherTime::Never;
   ReduceTime reducing = ReduceTime::Never;
   bool overlaps_gathers = false, overlaps_reduces = false;
-  bool scatters = false;  ///< Sharded gradients are reduce-scattered, and not all-reduced whole.
+  bool scatters = false;        ///< Sharded gradients are reduce-scattered, and not all-reduced whole.
+  double gathered_bytes = 2;    ///< For each trained parameter.
+  bool gathers_frozen = false;  ///< Frozen weights are sharded, and so gathered too.
 
   bool operator==(const DataPlan&) const = default;
 };

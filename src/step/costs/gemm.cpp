@@ -16,14 +16,21 @@ double tile_work(const cluster::GemmTable::Tile& tile, double operand_cost, doub
 
 }  // namespace
 
+FlopsPerSecond burst_rate(const cluster::Gpu& gpu, layers::GemmFormat format) {
+  if (format == layers::GemmFormat::Bits16 || !gpu.fp8_rate) return gpu.bf16_rate * gpu.kernels.bf16_burst;
+  // Blackwell Ultra's data sheet has FP4 at three times its FP8 rate, but the same memory must feed it. Its measured
+  // steps gain as much from FP4 as Blackwell's do.
+  const FlopsPerSecond fp4 = std::min(gpu.fp4_rate.value_or(*gpu.fp8_rate), *gpu.fp8_rate * 2);
+  return (format == layers::GemmFormat::Fp4 ? fp4 : *gpu.fp8_rate) * gpu.kernels.fp8_burst;
+}
+
 // Tiles run in waves of one per multiprocessor, so with S of those and a best rate R the arithmetic takes
 //   ceil(tiles / S) x 2 x rows x columns x (k + ramp depth) / (R / S)
 // for the tile that is quickest (NVIDIA, "Matrix Multiplication Background User's Guide": tile and wave quantisation).
 Seconds burst_time(const cluster::Gpu& gpu, const layers::Gemm& gemm) {
-  const bool fp8 = gemm.fp8 && gpu.fp8_rate;
-  const FlopsPerSecond rate = fp8 ? *gpu.fp8_rate * gpu.kernels.fp8_burst : gpu.bf16_rate * gpu.kernels.bf16_burst;
+  const FlopsPerSecond rate = burst_rate(gpu, gemm.format);
   // The ramp takes a fixed time, in which FP8 would cover twice the depth.
-  const double depth = gemm.k + gpu.kernels.ramp_depth * (fp8 ? 2 : 1);
+  const double depth = gemm.k + gpu.kernels.ramp_depth * 2 / bytes_of(gemm.format);
   const cluster::GemmTable& table = gpu.architecture->gemm;
   const double free_operands = 1 / table.tiles.front().rows + 1 / table.tiles.front().columns;
   double least = std::numeric_limits<double>::infinity();

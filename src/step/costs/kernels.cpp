@@ -38,7 +38,7 @@ KernelModel::KernelModel(const parallel::Job& job, const StepConstants& constant
       speed_16_bit_(job.precision == parallel::Precision::Fp16 ? constants[Constant::Fp16Speed] : 1),
       attention_share_(
           constants[job.framework.kernels.vendor_attention ? Constant::VendorAttention : Constant::PortableAttention] /
-          constants[Constant::AttentionTime]),
+          constants[Constant::AttentionTime] * constants[Constant::DeviceSpeed] * constants[Constant::DeviceAttention]),
       // The expected greatest of n normal values is close to sqrt(2 ln n) deviations above their mean.
       slowest_gpu_(1 + constants[Constant::SpeedSpread] * std::sqrt(2 * std::log(job.gpus))),
       bf16_power_(uncapped_power(*gpu_, gpu_->kernels.bf16_burst, gpu_->kernels.bf16_sustained)),
@@ -46,13 +46,19 @@ KernelModel::KernelModel(const parallel::Job& job, const StepConstants& constant
       memory_power_(
           std::max(gpu_->power.memory.value_or(gpu_->power_cap * kMemoryShare) - idle_power(*gpu_), Watts())) {}
 
+double KernelModel::gemm_speed(const layers::Gemm& gemm) const {
+  double speed = constants_[Constant::GemmSpeed] * constants_[Constant::DeviceSpeed];
+  speed *= gemm.format == layers::GemmFormat::Bits16 ? speed_16_bit_ : constants_[Constant::Fp8Speed];
+  if (gemm.format == layers::GemmFormat::BlockScaledFp8) speed *= constants_[Constant::BlockScaledSpeed];
+  if (gemm.format == layers::GemmFormat::Fp4) speed *= constants_[Constant::Fp4Speed];
+  return gemm.grouped ? speed / constants_[Constant::GroupedGemmTime] : speed;
+}
+
 layers::KernelCost KernelModel::gemm(const layers::Gemm& gemm) const {
-  const bool fp8 = gemm.fp8 && gpu_->fp8_rate;
-  const double speed = constants_[Constant::GemmSpeed] * (fp8 ? constants_[Constant::Fp8Speed] : speed_16_bit_);
-  const FlopsPerSecond best =
-      fp8 ? *gpu_->fp8_rate * gpu_->kernels.fp8_burst : gpu_->bf16_rate * gpu_->kernels.bf16_burst;
+  const bool fp8 = gemm.format != layers::GemmFormat::Bits16;
+  const double speed = gemm_speed(gemm);
   const Seconds time = burst_time(*gpu_, gemm) / speed;
-  const Seconds working = gemm.flops() / best / speed;
+  const Seconds working = gemm.flops() / burst_rate(*gpu_, gemm.format) / speed;
   const Seconds moving = std::min(time, gemm.traffic() / (gpu_->memory_rate * gpu_->kernels.memory));
   // A large GEMM's measured power includes its own traffic, so only traffic that outlasts the arithmetic adds any.
   const Seconds memory_bound = std::max(moving - working, Seconds());
@@ -69,6 +75,14 @@ layers::KernelCost KernelModel::elementwise(Bytes traffic, double kernels) const
   return stream(traffic * constants_[Constant::ElementwiseTraffic], kernels);
 }
 
+layers::KernelCost KernelModel::quantize(Bytes traffic, double kernels) const {
+  return stream(traffic * constants_[Constant::QuantizeTraffic], kernels);
+}
+
+layers::KernelCost KernelModel::launch_experts(double experts) const {
+  return {.launches = experts * constants_[Constant::HostExpert] / constants_[Constant::HostOperator]};
+}
+
 layers::KernelCost KernelModel::permute(Bytes traffic, double kernels) const {
   return stream(traffic * constants_[Constant::RoutingTraffic], kernels);
 }
@@ -81,7 +95,8 @@ layers::KernelCost KernelModel::attention_forward(const layers::AttentionShape& 
   const double dims =
       ((padded(shape.key_dim) + padded(shape.value_dim)) / 2 + kSoftmaxDims) * 128 / (128 + kSoftmaxDims);
   const Flops per_tile(4 * kAttentionTile * (shape.keys + kAttentionRampKeys) * dims);
-  const Seconds per_wave = per_tile * gpu_->multiprocessors / (gpu_->bf16_rate * attention_share_);
+  const double share = attention_share_ * (shape.fp8 ? constants_[Constant::Fp8Attention] : 1);
+  const Seconds per_wave = per_tile * gpu_->multiprocessors / (gpu_->bf16_rate * share);
   const double waves = shape.heads * std::ceil(shape.queries / kAttentionTile) / gpu_->multiprocessors;
   return {per_wave * std::max(1.0, waves + 0.9), gpu_->kernels.shortest,
           bf16_power_ * kAttentionPower * per_wave * waves, 1};

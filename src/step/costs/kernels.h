@@ -30,12 +30,16 @@ class KernelModel final : public layers::KernelCosts {
   [[nodiscard]] layers::KernelCost attention_backward(const layers::AttentionShape& shape) const override;
   [[nodiscard]] layers::KernelCost stream(Bytes traffic, double kernels) const override;
   [[nodiscard]] layers::KernelCost elementwise(Bytes traffic, double kernels) const override;
+  [[nodiscard]] layers::KernelCost quantize(Bytes traffic, double kernels) const override;
+  [[nodiscard]] layers::KernelCost launch_experts(double experts) const override;
   [[nodiscard]] layers::KernelCost permute(Bytes traffic, double kernels) const override;
 
   /// For kernels that alternate faster than the GPU adjusts its clock, as those of a layer do.
   [[nodiscard]] Throttle throttle(const layers::KernelCost& all) const;
 
  private:
+  [[nodiscard]] double gemm_speed(const layers::Gemm& gemm) const;
+
   const cluster::Gpu* gpu_;
   StepConstants constants_;
   double speed_16_bit_;

@@ -1,97 +1,61 @@
 #include "step/costs/step_costs.h"
 
-#include "parallel/domains.h"
-
 #include <algorithm>
-#include <cmath>
 #include <mutex>
 
+#include "parallel/domains.h"
 #include "step/costs/kernels.h"
 #include "step/costs/memo.h"
-#include "step/memory.h"
+#include "step/costs/stalls.h"
+#include "step/costs/update.h"
 
 namespace weft::step {
 namespace {
 using namespace network;
 using namespace parallel;
 
-// Bytes of memory traffic per parameter. The update reads the gradient for its norm, then reads it again with the
-// master weight and both moments, writes those three, and copies the master into the 16-bit weight.
-constexpr double kFusedUpdateBytes = 38;
-constexpr double kUnfusedUpdateBytes = 90;
-constexpr double kFp8WeightCastBytes = 4;
-
-/// The host runs ahead of the GPU where it can, so a chunk takes about the longer of their two times. It is a little
-/// more where they are alike, since the lead runs out in the chunk's lighter parts: their norm of order 8.
-Seconds host_stall(Seconds device, Seconds host) {
-  if (host <= device * 0.25) return {};
-  const Seconds longer = std::max(device, host);
-  double ratio = std::min(device, host) / longer;
-  for (int doubling = 0; doubling < 3; ++doubling) ratio *= ratio;
-  return longer * std::sqrt(std::sqrt(std::sqrt(1 + ratio))) - device;
-}
-
-void add_pass_times(ChunkCosts& chunk, const BlockWork& work, const StageTimes& times) {
-  const model::BlockCounts& blocks = chunk.contents.blocks;
-  ByPass<Seconds> host{};
-  for (std::size_t block = 0; block < model::kBlocks; ++block) {
-    if (blocks[block] == 0) continue;
-    for (std::size_t pass = 0; pass < kPasses; ++pass) {
-      chunk.passes[pass] += times.blocks[block][pass] * blocks[block];
-      host[pass] += work.passes[block][pass].host * blocks[block];
-    }
-  }
-  const Seconds all_host = host[0] + host[1] + host[2];
-  const Seconds stall = host_stall(chunk.passes[0] + chunk.passes[1] + chunk.passes[2], all_host);
-  for (std::size_t pass = 0; pass < kPasses && stall > Seconds(); ++pass) {
-    chunk.stalls[pass] = stall * (host[pass] / all_host);
-    chunk.passes[pass] += chunk.stalls[pass];
-  }
-}
-
-StageTimes stage_times(const BlockWork& work, const StepConstants& constants, std::vector<Seconds> collectives) {
+StageTimes stage_times(const BlockWork& work, std::vector<Seconds> collectives) {
   StageTimes times{std::move(collectives)};
   for (std::size_t block = 0; block < model::kBlocks; ++block) {
     for (std::size_t pass = 0; pass < kPasses; ++pass) {
       Seconds& time = times.blocks[block][pass];
       time = work.passes[block][pass].handoff;
       for (const Segment& segment : work.passes[block][pass].segments) {
-        const Seconds traffic = segment.collective == kNoCollective
-                                    ? Seconds()
-                                    : times.collectives[static_cast<std::size_t>(segment.collective)];
-        time += std::max(segment.compute, traffic) + interference(constants, segment, traffic);
+        if (segment.collective == kNoCollective) {
+          time += segment.compute;
+          continue;
+        }
+        const auto index = static_cast<std::size_t>(segment.collective);
+        const Seconds traffic = times.collectives[index];
+        time += segment.time(traffic);
+        if (work.collectives[index].group != layers::Peers::Expert) continue;
+        times.hidden_exchange[block] +=
+            std::min(segment.compute, traffic * segment.stretch) * (1 - segment.overlap_cost);
       }
     }
   }
   return times;
 }
 
-layers::KernelCost update_cost(const Job& job, const Layout& layout, const KernelModel& kernels,
-                               const StepConstants& constants, const GpuParameters& parameters) {
-  const double owned =
-      parameters.dense / layout.shards() + (parameters.experts > 0 ? parameters.experts / layout.expert_shards() : 0);
-  const StateBytes& state = job.state_bytes();
-  const double update =
-      (job.framework.kernels.fused_optimizer ? kFusedUpdateBytes : kUnfusedUpdateBytes) + 3 * state.master_gradients;
-  const double cleared = (layout.zero < 2 ? parameters.total() : owned) * state.gradients;
-  const double cast = job.precision == Precision::Fp8 ? parameters.total() * kFp8WeightCastBytes : 0;
-  return kernels.stream(Bytes(owned * update + cleared + cast) * constants[Constant::OptimizerTraffic], 1);
-}
-
-/// From 0, where the allocator's cache has room, to 1 for a full GPU. Whether one run thrashes cannot be foreseen, so
-/// the step is charged what such runs lose on average.
-double memory_pressure(const Job& job, const Layout& layout, const Footprints& footprints) {
-  constexpr double kRoomyShare = 0.85;
-  const double share = peak_memory(job, layout, footprints).needed() / job.gpu().memory;
-  return std::clamp((share - kRoomyShare) / (1 - kRoomyShare), 0.0, 1.0);
-}
-
-Seconds first_stage_passes(const StepCosts& costs) {
-  Seconds time;
-  for (int nth = 0; nth < costs.layout.vpp; ++nth) {
-    for (const Seconds pass : costs.chunks[costs.chunk_at(0, nth)].passes) time += pass;
+/// Passes run alone while the pipeline fills and drains; without a pipeline, the first and the last one do.
+Seconds unpaired_exchanges(const StepCosts& costs) {
+  const Layout& layout = costs.layout;
+  Seconds hidden;
+  for (int nth = 0; nth < layout.vpp; ++nth) {
+    const model::BlockCounts& blocks = costs.chunks[costs.chunk_at(0, nth)].contents.blocks;
+    for (std::size_t block = 0; block < model::kBlocks; ++block)
+      hidden += costs.placed->times(0).hidden_exchange[block] * blocks[block];
   }
-  return time * costs.micro_batches;
+  return hidden * std::min(costs.micro_batches, layout.pp);
+}
+
+/// Each further filling and draining leaves a stage idle for one pass through each of the other stages' chunks.
+Seconds further_bubbles(const Job& job, const StepCosts& costs) {
+  const int drains = (costs.micro_batches - 1) / job.recipe.drain_every.value_or(costs.micro_batches);
+  if (drains == 0) return {};
+  Seconds all;
+  for (const ChunkCosts& chunk : costs.chunks) all += chunk.passes[0] + chunk.passes[1] + chunk.passes[2];
+  return all / costs.layout.chunks() * (costs.layout.pp - 1) * drains;
 }
 
 /// Where links have faults, no one group stands for the rest, and a slow link must not pass for congestion.
@@ -128,8 +92,7 @@ PlacedWork place(const CostModel& model, const PlacedKey& key) {
     }
     const auto same = std::ranges::find(placed.distinct, times, &StageTimes::collectives);
     PlacedWork::Stage entry{static_cast<std::size_t>(same - placed.distinct.begin())};
-    if (same == placed.distinct.end())
-      placed.distinct.push_back(stage_times(work, model.constants(), std::move(times)));
+    if (same == placed.distinct.end()) placed.distinct.push_back(stage_times(work, std::move(times)));
     if (ranks.pp > 1) {
       entry.to_next = model.send(ranks, stage, (stage + 1) % ranks.pp, work.boundary, contention).uncontended_time();
       entry.to_previous =
@@ -180,9 +143,12 @@ struct KeyHash {
     return hash ^ (hash >> 29U);
   }
   std::size_t operator()(const layers::LayerSplit& k) const { return mix(k.tp, k.cp, k.ep, k.expert_tp, k.sp); }
-  std::size_t operator()(const FootprintKey& k) const { return mix((*this)(k.split), k.recompute); }
+  std::size_t operator()(const FootprintKey& k) const {
+    return mix((*this)(k.split), k.recomputation.full, k.recomputation.modules.bits, k.module_offload);
+  }
   std::size_t operator()(const BlockKey& k) const {
-    return mix((*this)(k.split), k.micro_batch, k.recompute, k.overlap, k.splits_backward, k.pipelined);
+    return mix((*this)(k.split), k.micro_batch, k.recomputation.full, k.recomputation.modules.bits, k.overlap,
+               k.splits_backward, k.pipelined, k.dispatcher, k.hides_exchange, k.cuda_graphs);
   }
   std::size_t operator()(const PlacedKey& k) const { return mix((*this)(k.blocks), k.ranks.pp, k.ranks.order); }
   std::size_t operator()(const BucketKey& k) const {
@@ -215,12 +181,6 @@ struct CostModel::Memos {
   Memo<BlockKey, BlockWork, KeyHash> work{8192};
   Memo<PlacedKey, PlacedWork, KeyHash> placed{16'384};
 };
-
-Seconds interference(const StepConstants& constants, const Segment& segment, Seconds traffic) {
-  if (segment.collective == kNoCollective) return {};
-  if (segment.compute <= Seconds()) return constants.time(Constant::CollectiveWait);
-  return std::min(segment.compute, traffic) * constants[Constant::OverlapCost];
-}
 
 CostModel::CostModel(Job job, const StepConstants& constants)
     : CostModel(std::make_shared<Shared>(std::move(job)), constants) {}
@@ -291,7 +251,7 @@ Seconds CostModel::exposed_data_time(const StepCosts& costs) const {
   return time;
 }
 
-void CostModel::add_chunks(StepCosts& costs, const Stages& stages) const {
+void CostModel::add_chunks(StepCosts& costs, const Stages& stages, const Footprints& sizes) const {
   const model::Model& model = job().model;
   const PlacedWork& placed = *costs.placed;
   const PipelineSchedule& schedule = costs.schedule();
@@ -314,7 +274,8 @@ void CostModel::add_chunks(StepCosts& costs, const Stages& stages) const {
       chunk.passes = before->passes;
       chunk.stalls = before->stalls;
     } else {
-      add_pass_times(chunk, *placed.work, times);
+      const Seconds copies = offloaded_bytes(costs.layout, sizes, layers.blocks) / job().gpu().host_rate;
+      add_pass_times(chunk, *placed.work, times, {copies, constants_[Constant::OffloadCost]});
       energy = {};
       for (std::size_t block = 0; block < model::kBlocks; ++block)
         energy += placed.work->energy[block] * layers.blocks[block];
@@ -334,25 +295,25 @@ StepCosts CostModel::costs(const Layout& layout, Contention contention) const {
   StepCosts costs{layout, contention, job.micro_batches(layout), data_plan(job, layout)};
   costs.sends_block = !framework.overlaps(Overlap::Pipeline, layout) &&
                       !(layout.vpp > 1 && framework.overlaps(Overlap::InterleavedPipeline, layout));
-  costs.placed = memos_->placed.get({BlockKey::of(layout), layout.unsharded_grid(), contention}, *this, place);
+  costs.placed = memos_->placed.get({BlockKey::of(job, layout), layout.unsharded_grid(), contention}, *this, place);
 
   const Stages stages(job, layout);
   const KernelModel kernels(job, constants_);
-  const auto sizes = footprints(FootprintKey::of(layout));
+  const auto sizes = footprints(FootprintKey::of(job, layout));
   costs.stages.reserve(static_cast<std::size_t>(layout.pp));
   for (int stage = 0; stage < layout.pp; ++stage) {
     const GpuParameters parameters = sizes->parameters(stages.rank(stage).blocks, stages.head_shares_embedding());
-    const layers::KernelCost update = update_cost(job, layout, kernels, constants_, parameters);
-    costs.stages.push_back({update.steady + constants_.time(Constant::StepOverhead), update.energy});
+    costs.stages.push_back(update_cost(job, layout, kernels, constants_, parameters));
   }
-  add_chunks(costs, stages);
-  costs.data_delay = exposed_data_time(costs) * constants_[Constant::DataDelay];
-  costs.allocator_delay =
-      first_stage_passes(costs) * memory_pressure(job, layout, *sizes) * constants_[Constant::AllocatorRetry];
-  costs.stages[0].update += costs.data_delay + costs.allocator_delay;
+  add_chunks(costs, stages, *sizes);
+  costs.delays = {exposed_data_time(costs) * constants_[Constant::DataDelay], unpaired_exchanges(costs),
+                  further_bubbles(job, costs)};
+  costs.stages[0].update += costs.delays.total();
   if (layout.pp > 1) {
     costs.gradient_norm = {layers::Peers::Pipeline, Op::AllReduce, Bytes(4)};
-    if (job.model.spec().tied_embeddings && costs.chunks.back().stage != 0) {
+    // Multi-token prediction has its own copy of the embedding, too.
+    const bool has_copy = job.model.spec().tied_embeddings || job.model.spec().mtp_layers > 0;
+    if (has_copy && !job.lora() && costs.chunks.back().stage != 0) {
       costs.tied_embedding = {layers::Peers::Ends, Op::AllReduce,
                               Bytes(sizes->vocab_parameters * job.sent_gradient_bytes())};
     }

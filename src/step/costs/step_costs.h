@@ -20,6 +20,7 @@ struct StageTimes {
   std::vector<Seconds> collectives;  ///< By place in `BlockWork::collectives`.
   /// The time for which a block holds its rank, unless other traffic slows it or the host is late.
   model::ByBlock<ByPass<Seconds>> blocks{};
+  model::ByBlock<Seconds> hidden_exchange{};  ///< What each block's passes gain by hiding their exchanges.
 };
 
 /// A block's work in its place on the network. Stages with the same times share them.
@@ -42,12 +43,21 @@ struct ChunkCosts {
   int stage = 0;
   Seconds send_forward, send_backward;  ///< Zero where no message leaves the stage.
   ByPass<Seconds> passes{};  ///< The blocks' times and `stalls`. Data-parallel traffic beside a pass adds to it.
-  ByPass<Seconds> stalls{};  ///< Waiting for the host.
+  ByPass<Seconds> stalls{};  ///< Waiting for the host, and for copies to its memory.
 };
 
 struct StageCosts {
   Seconds update;  ///< The optimizer and the step's fixed overhead.
   Joules energy;   ///< Of one GPU for the whole step, above idle.
+};
+
+/// What delays the whole step, and has no place in one pass.
+struct StepDelays {
+  Seconds data;      ///< Copies and waits around exposed data-parallel traffic.
+  Seconds exchange;  ///< The exchanges of passes that have no other pass to hide under.
+  Seconds drains;    ///< The bubbles of a pipeline that empties within the step.
+
+  [[nodiscard]] Seconds total() const { return data + exchange + drains; }
 };
 
 /// A step: each stage runs its passes, and reduces its gradients. Then come the tied embedding's all-reduce, and the
@@ -62,9 +72,7 @@ struct StepCosts {
   std::vector<ChunkCosts> chunks;  ///< In the model's order.
   std::vector<StageCosts> stages;
   std::optional<layers::Collective> tied_embedding, gradient_norm;
-  // Two delays of the whole step, which are part of the first stage's `update`.
-  Seconds data_delay;       ///< Copies and waits around exposed data-parallel traffic.
-  Seconds allocator_delay;  ///< Retries when memory is nearly full.
+  StepDelays delays;  ///< They are part of the first stage's `update`.
 
   [[nodiscard]] const parallel::PipelineSchedule& schedule() const { return schedule_of(layout.schedule); }
   [[nodiscard]] int chunk_at(int stage, int nth) const { return schedule().chunk_at(stage, nth, layout.pp); }
@@ -76,9 +84,6 @@ struct StepCosts {
     return chunks[peer].stage;
   }
 };
-
-/// What a segment takes beyond the longer of its kernels and its collective, whose time is `traffic`.
-Seconds interference(const StepConstants& constants, const Segment& segment, Seconds traffic);
 
 /// Works out a job's costs, and remembers what layouts have in common. It may be called from several threads.
 class CostModel {
@@ -109,7 +114,7 @@ class CostModel {
   struct Memos;
 
   CostModel(std::shared_ptr<Shared> shared, const StepConstants& constants);
-  void add_chunks(StepCosts& costs, const parallel::Stages& stages) const;
+  void add_chunks(StepCosts& costs, const parallel::Stages& stages, const Footprints& sizes) const;
   [[nodiscard]] Seconds exposed_data_time(const StepCosts& costs) const;
 
   std::shared_ptr<Shared> shared_;

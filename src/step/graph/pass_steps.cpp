@@ -17,8 +17,8 @@ void append_step(std::vector<PassStep>& steps, const PassStep& step) {
 
 class StepLister {
  public:
-  StepLister(const BlockWork& work, const StageTimes& times, const StepConstants& constants, const PassDetail& detail)
-      : work_(work), times_(times), constants_(constants), detail_(detail), lumps_(2 * work.collectives.size()) {
+  StepLister(const BlockWork& work, const StageTimes& times, const PassDetail& detail)
+      : work_(work), times_(times), detail_(detail), lumps_(2 * work.collectives.size()) {
     result_.steps.emplace_back();
     for (PassStep& lump : lumps_) lump.repeats = 0;
   }
@@ -71,7 +71,7 @@ class StepLister {
     const auto index = static_cast<std::size_t>(segment.collective);
     const Seconds traffic = times_.collectives[index];
     const StepPart part = step_part(work_.collectives[index].group);
-    add_idle(interference(constants_, segment, traffic) * count, part);
+    add_idle(segment.interference(traffic) * count, part);
     result_.parts[part] += std::max(traffic - segment.compute, Seconds()) * count;
     if (detail_.every_transfer) return append_step(result_.steps, {segment.compute, segment.collective});
     // Hidden transfers are lumped apart from those that outlast their kernels, so that the longer side of each sum is
@@ -82,7 +82,6 @@ class StepLister {
 
   const BlockWork& work_;
   const StageTimes& times_;
-  const StepConstants& constants_;
   const PassDetail& detail_;
   std::vector<PassStep> lumps_;
   Seconds plain_;
@@ -91,9 +90,9 @@ class StepLister {
 
 }  // namespace
 
-PassSteps pass_steps(const BlockWork& work, const StageTimes& times, const StepConstants& constants,
-                     std::span<const Block> blocks, parallel::Pass pass, Seconds stall, const PassDetail& detail) {
-  StepLister lister(work, times, constants, detail);
+PassSteps pass_steps(const BlockWork& work, const StageTimes& times, std::span<const Block> blocks, parallel::Pass pass,
+                     Seconds stall, const PassDetail& detail) {
+  StepLister lister(work, times, detail);
   const auto size = static_cast<double>(blocks.size());
   BlockCounts counts{};
   for (std::size_t i = 0; i < blocks.size(); ++i) {

@@ -30,8 +30,7 @@ struct PassDetail {
 
 /// Without `every_transfer`, the repeats of each collective are one transfer. That changes nothing where links are not
 /// shared, and keeps the bytes and the time on each link where they are. `stall` is the wait for the host.
-PassSteps pass_steps(const BlockWork& work, const StageTimes& times, const StepConstants& constants,
-                     std::span<const model::Block> blocks, parallel::Pass pass, Seconds stall,
-                     const PassDetail& detail);
+PassSteps pass_steps(const BlockWork& work, const StageTimes& times, std::span<const model::Block> blocks,
+                     parallel::Pass pass, Seconds stall, const PassDetail& detail);
 
 }  // namespace weft::step

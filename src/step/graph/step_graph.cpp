@@ -69,7 +69,7 @@ class GraphWriter {
     for (stage_ = 0; stage_ < layout_.pp; ++stage_) {
       const auto index = static_cast<std::size_t>(stage_);
       lanes_.compute(stage_, label, costs_.stages[index].update);
-      const Seconds delays = stage_ == 0 ? costs_.data_delay + costs_.allocator_delay : Seconds();
+      const Seconds delays = stage_ == 0 ? costs_.delays.total() : Seconds();
       parts()[StepPart::Optimizer] += costs_.stages[index].update - delays;
       run_all(late_gathers[index], StreamRole::Compute);
       for (const StepPart part : {StepPart::Compute, StepPart::Recompute, StepPart::Host, StepPart::Optimizer}) {
@@ -155,7 +155,7 @@ class GraphWriter {
       Seconds stall = chunk.stalls[slot(pass)];
       if (stall > Seconds()) stall *= host_time(counts, pass) / host_time(chunk.contents.blocks, pass);
       PassTemplate& each = pass_templates_.emplace_back();
-      each.pass = pass_steps(work_, costs_.placed->times(stage_), model_.constants(), blocks, pass, stall, detail);
+      each.pass = pass_steps(work_, costs_.placed->times(stage_), blocks, pass, stall, detail);
       for (const PassStep& step : each.pass.steps) {
         const bool sends = step.collective != kNoCollective;
         each.traffic.push_back(

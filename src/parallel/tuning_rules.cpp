@@ -1,0 +1,132 @@
+// The combinations that Megatron-Core refuses are from its transformer_config.py (d98e8a64dd).
+
+#include "parallel/tuning_rules.h"
+
+#include <algorithm>
+
+#include "layers/kinds.h"
+
+namespace weft::parallel {
+namespace {
+using layers::Broken;
+using layers::DispatcherKind;
+using layers::Module;
+
+bool lacks_setting(const Job& job, const Broken& broken, std::string_view what, std::string_view flag) {
+  return broken("{} has no {}; leave {} out, or use another --framework", job.framework.name, what, flag);
+}
+
+bool dispatcher_is_legal(const Job& job, const Layout& layout, const Broken& broken) {
+  if (layout.dispatcher == DispatcherKind::AllToAll) return true;
+  const std::string_view name = layers::kDispatcherNames.name(layout.dispatcher);
+  if (!job.framework.runs.dispatchers.contains(layout.dispatcher)) {
+    return lacks_setting(job, broken, name, "--dispatcher");
+  }
+  if (!job.gpu().architecture->two_level_dispatch || job.gpu().scale_up_kind() != cluster::ScaleUpKind::NvSwitch) {
+    return broken("{} needs Hopper or later GPUs on NVSwitch, which {} is not; use --dispatcher alltoall", name,
+                  job.gpu().name);
+  }
+  if (layout.ep == 1) return broken("{} needs ep above 1", name);
+  return !job.recipe.capacity_factor || layout.dispatcher == DispatcherKind::HybridEp ||
+         broken("deepep cannot pad experts to a capacity; use --dispatcher alltoall or hybridep");
+}
+
+bool exchange_overlap_is_legal(const Job& job, const Layout& layout, const Broken& broken) {
+  if (!layout.ep_overlap) return true;
+  if (!job.framework.runs.ep_overlap) return lacks_setting(job, broken, "overlap of the exchange", "--ep-overlap");
+  if (layout.ep == 1) return broken("--ep-overlap needs ep above 1");
+  if (layout.pp > 1 && layout.vpp == 1) return broken("with a pipeline, --ep-overlap needs vpp above 1");
+  if (layout.recompute == Recompute::Full || layout.recompute_modules.contains(Module::Moe)) {
+    return broken("--ep-overlap cannot recompute whole layers or the module moe");
+  }
+  return job.model.spec().mtp_layers <= 1 || broken("--ep-overlap allows only one multi-token prediction layer");
+}
+
+bool fused_experts_are_legal(const Job& job, const Layout& layout, const Broken& broken) {
+  if (!layout.fused_experts) return true;
+  if (!job.framework.runs.fused_experts) return lacks_setting(job, broken, "fused experts", "--fused-experts");
+  if (job.precision != Precision::Mxfp8) return broken("--fused-experts needs --precision mxfp8");
+  if (!job.model.spec().gated_mlp || !job.framework.kernels.grouped_experts || job.lora()) {
+    return broken("--fused-experts needs gated experts, grouped GEMMs and no LoRA");
+  }
+  if (layout.expert_tensor_ranks() > 1) return broken("--fused-experts needs --expert-tp 1");
+  return !layout.recompute_modules.contains(Module::MoeActivation) ||
+         broken("fused experts have no moe_act of their own to recompute");
+}
+
+bool graphs_are_legal(const Job& job, const Layout& layout, const Broken& broken) {
+  if (layout.cuda_graphs == CudaGraphs::None) return true;
+  if (!job.framework.runs.cuda_graphs) return lacks_setting(job, broken, "CUDA graphs", "--cuda-graphs");
+  if (layout.offload_layers > 0) return broken("CUDA graphs cannot capture layers that are offloaded");
+  if (layout.cuda_graphs == CudaGraphs::Partial) {
+    return layout.recompute != Recompute::Full || broken("partial CUDA graphs cannot recompute whole layers");
+  }
+  return !job.model.has_experts() || job.recipe.capacity_factor ||
+         (layout.dispatcher == DispatcherKind::HybridEp && layout.fused_experts) ||
+         broken("a full CUDA graph needs fixed shapes: --capacity-factor, or --dispatcher hybridep --fused-experts");
+}
+
+bool modules_are_legal(const Job& job, const Layout& layout, const Broken& broken) {
+  const layers::Modules modules = layout.recompute_modules;
+  if (modules.empty()) return true;
+  if (layout.recompute == Recompute::Full) return broken("full recomputation covers every module; give one of them");
+  if (const layers::Modules offered = job.framework.runs.recompute_modules; !offered.contains(modules)) {
+    return lacks_setting(job, broken, "way to recompute " + layers::modules_text({modules.bits & ~offered.bits}),
+                         "--recompute-modules");
+  }
+  if (const layers::Modules present = modules_of(job.model); !present.contains(modules)) {
+    return broken("{} has no {} to recompute", job.model.name(), layers::modules_text({modules.bits & ~present.bits}));
+  }
+  return !modules.contains(layers::Modules::of(Module::PerOp, Module::EveryNthLayer)) ||
+         broken("give one of per_op and every_nth_layer");
+}
+
+bool offload_is_legal(const Job& job, const Layout& layout, const Broken& broken) {
+  const FrameworkAbilities& runs = job.framework.runs;
+  if (layout.optimizer_offload && !runs.optimizer_offload) {
+    return lacks_setting(job, broken, "offload of the optimizer", "--optimizer-offload");
+  }
+  if (layout.optimizer_offload && (layout.zero == 0 || job.recipe.optimizer == Optimizer::Muon)) {
+    return broken("--optimizer-offload needs ZeRO and Adam");
+  }
+  if (layout.offload_layers == 0 && !layout.module_offload) return true;
+  if (!runs.activation_offload) {
+    return lacks_setting(job, broken, "offload of activations", "--offload-layers and --module-offload");
+  }
+  if (layout.recompute == Recompute::Full) return broken("full recomputation leaves no activations to offload");
+  if (layout.offload_layers == 0) return true;
+  if (layout.module_offload) return broken("give one of --offload-layers and --module-offload");
+  if (layout.pp > 1 || layout.recompute != Recompute::None || !layout.recompute_modules.empty()) {
+    return broken("--offload-layers needs --pp 1 and no recomputation; --module-offload does not");
+  }
+  return layout.offload_layers < job.model.layers() ||
+         broken("--offload-layers must be below the model's {} layers", job.model.layers());
+}
+
+}  // namespace
+
+layers::Modules modules_of(const model::Model& model) {
+  auto modules = layers::Modules::of(Module::CoreAttention, Module::LayerNorm, Module::PerOp, Module::EveryNthLayer);
+  const auto has = [&](const layers::Sublayer& kind) { return std::ranges::count(model.sublayers(), &kind) > 0; };
+  if (has(layers::mla())) modules.insert(Module::MlaUpProjection);
+  if (has(layers::mlp())) modules.insert(Module::Mlp);
+  if (const auto& experts = model.spec().experts) {
+    modules.insert(Module::Moe);
+    modules.insert(Module::MoeActivation);
+    if (experts->shared_ffn > 0) modules.insert(Module::SharedExperts);
+  }
+  return modules;
+}
+
+bool tuning_is_legal(const Job& job, const Layout& layout, const Broken& broken) {
+  if (!job.framework.runs.refuses_tunings) return layout.offload_layers == 0 || offload_is_legal(job, layout, broken);
+  const bool tunes_experts = layout.dispatcher != DispatcherKind::AllToAll || layout.ep_overlap || layout.fused_experts;
+  if (tunes_experts && !job.model.has_experts()) {
+    return broken("{} has no experts; leave --dispatcher, --ep-overlap and --fused-experts out", job.model.name());
+  }
+  return dispatcher_is_legal(job, layout, broken) && exchange_overlap_is_legal(job, layout, broken) &&
+         fused_experts_are_legal(job, layout, broken) && graphs_are_legal(job, layout, broken) &&
+         modules_are_legal(job, layout, broken) && offload_is_legal(job, layout, broken);
+}
+
+}  // namespace weft::parallel

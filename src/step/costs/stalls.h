@@ -1,0 +1,17 @@
+#pragma once
+
+// The time that a chunk's passes wait for the host: for it to launch their kernels, and for copies to its memory.
+
+#include "step/costs/step_costs.h"
+
+namespace weft::step {
+
+struct HostCopies {
+  Seconds time;             ///< Of one pass's offloaded activations, in one direction.
+  double overlap_cost = 0;  ///< Compute time lost per second of that beside it.
+};
+
+/// Sets the chunk's `passes` and `stalls` from its `contents`.
+void add_pass_times(ChunkCosts& chunk, const BlockWork& work, const StageTimes& times, const HostCopies& copies);
+
+}  // namespace weft::step
