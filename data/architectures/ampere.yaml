@@ -1,6 +1,7 @@
 libraries: [cublas, nccl]
 device_names: [A100, A800, A10G]
 overlap_needs_one_connection: true  # Megatron-LM requires CUDA_DEVICE_MAX_CONNECTIONS=1 before Blackwell.
+fp8_needs_transposes: true
 two_level_dispatch: false
 scale_up:
   link_rate: 25GB/s                 # NVLink 3: an A100's 300 GB/s over 12 links.

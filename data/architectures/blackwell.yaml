@@ -2,6 +2,7 @@ libraries: [cublas, nccl]
 device_names: [B200, B300]
 arm_names: [GB200, GB300]
 overlap_needs_one_connection: false # Megatron-LM requires CUDA_DEVICE_MAX_CONNECTIONS=1 only before Blackwell.
+fp8_needs_transposes: false         # Transformer Engine, is_non_tn_fp8_gemm_supported.
 two_level_dispatch: true            # DeepEP and HybridEP need compute capability 9.0.
 scale_up:
   link_rate: 50GB/s                 # NVLink 5: a B200's 900 GB/s over 18 links.

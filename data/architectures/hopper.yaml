@@ -3,6 +3,7 @@ libraries: [cublas, nccl]
 device_names: [H100, H200, H800]
 arm_names: [GH200]
 overlap_needs_one_connection: true  # Megatron-LM requires CUDA_DEVICE_MAX_CONNECTIONS=1 before Blackwell.
+fp8_needs_transposes: true
 two_level_dispatch: true            # DeepEP and HybridEP need compute capability 9.0.
 scale_up:
   link_rate: 25GB/s                 # NVLink 4: an H100's 450 GB/s over 18 links.

@@ -47,4 +47,4 @@ stores:
   fp16: {weights: 2, gradients: 2, master_gradients: 4, optimizer: 12}
   vocab_multiple: 128
   keeps_stage_outputs: false
-reserve: {context: 1GiB, per_communicator: 512MiB, idle_communicators: 1, fragmentation: 0.08, unfused_loss: true}
+reserve: {context: 1GiB, per_communicator: 512MiB, idle_communicators: 1, fragmentation: 0.05, unfused_loss: true}

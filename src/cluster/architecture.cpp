@@ -35,6 +35,7 @@ std::vector<Field<Architecture>> architecture_fields() {
       field<A>("device_names", &A::device_names, kinds::list(kinds::text())),
       field<A>("arm_names", &A::arm_names, kinds::list(kinds::text())),
       field<A>("overlap_needs_one_connection", &A::overlap_needs_one_connection, kinds::yes_or_no()),
+      field<A>("fp8_needs_transposes", &A::fp8_needs_transposes, kinds::yes_or_no()),
       field<A>("two_level_dispatch", &A::two_level_dispatch, kinds::yes_or_no()),
       field<A>("scale_up.kind", &A::scale_up, kinds::choice(kScaleUpNames)),
       field<A>("scale_up.link_rate", &A::scale_up_link_rate, kinds::byte_rate()),

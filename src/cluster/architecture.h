@@ -59,6 +59,7 @@ struct Architecture {
   std::vector<std::string> device_names;      ///< Patterns, as for `longest_match`.
   std::vector<std::string> arm_names;         ///< The same for its GPUs that are built on to an Arm processor.
   bool overlap_needs_one_connection = false;  ///< Whether Megatron needs CUDA_DEVICE_MAX_CONNECTIONS=1.
+  bool fp8_needs_transposes = true;           ///< Whether its FP8 GEMMs take their operands in one order only.
   bool two_level_dispatch = false;            ///< Whether DeepEP and HybridEP run on it.
   BytesPerSecond scale_up_link_rate;          ///< One of a GPU's links to the other GPUs, in each direction.
   double scale_up_efficiency = 1;             ///< The share of their rate that collectives reach without a calibration.

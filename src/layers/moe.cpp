@@ -20,6 +20,20 @@ double rows_per_token(const OperatorList& ops, const Experts& experts) {
   return std::min<double>(experts.top_k * load.imbalance, std::min(experts.count, experts.top_k * ops.split.ep));
 }
 
+/// A grouped GEMM leaves the biases' gradients to a sum over its result's. The second bias must be weighted by each
+/// token's FP32 score, so unless the experts are fused it is added expert by expert in FP32: multiply, add, join and
+/// convert (Megatron-Core's moe/experts.py, and likewise NeMo Automodel).
+void add_expert_biases(OperatorList& ops, double up_values, double down_values, double local_experts) {
+  ops.elementwise(up_values, 0, 2);
+  if (ops.context.fused_experts) {
+    ops.elementwise(down_values, 4, 4);
+  } else {
+    ops.add();
+    ops.forward(ops.costs.stream(Bytes(28 * down_values), 2 + 2 * local_experts));
+    ops.backward(ops.costs.stream(Bytes(56 * down_values), 2 + 2 * local_experts));
+  }
+}
+
 void add_routed_experts(OperatorList& ops, const Experts& experts, const RoutedTokens& routed) {
   const ModelSpec& model = ops.model;
   const double expert_tp = ops.split.expert_tp;
@@ -43,7 +57,9 @@ void add_routed_experts(OperatorList& ops, const Experts& experts, const RoutedT
   ops.last().offloads = true;
   Operator& down = ops.local_linear({linear.tokens, width, routed.width, false, true, routed.local_experts});
   down.active_share = active_share;
-  if (model.mlp_bias) down.parameters.experts += routed.local_experts * routed.width / expert_tp;
+  if (!model.mlp_bias) return;
+  down.parameters.experts += routed.local_experts * routed.width / expert_tp;
+  add_expert_biases(ops, rows * up_width(model, width), rows * routed.width, routed.local_experts);
 }
 
 class Moe final : public Sublayer {

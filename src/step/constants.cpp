@@ -32,7 +32,10 @@ constexpr std::array<ConstantSpec, kConstants> kConstantSpecs{{
     {VendorAttention, kOfGpu, "vendor_attention", 0.63, 0.1, 0.95,
      "Share of the BF16 rate in cuDNN-class attention, on long sequences and heads of 128"},
     {PortableAttention, kOfGpu, "portable_attention", 0.34, 0.06, 0.95, "The same in FlashAttention-2-class kernels"},
-    {Fp8Attention, kOfGpu, "fp8_attention", 1.25, 0.15, 2, "Attention in FP8 over BF16, with its casts"},
+    {Fp8Attention, kOfGpu, "fp8_attention", 1.6, 0.15, 2, "Attention's own GEMMs in FP8 over BF16"},
+    {MemorySpeed, kOfGpu, "memory_speed", 1, 0.15, 1.35, "Memory-bound kernels, over an unprofiled GPU's estimate"},
+    {RampDepth, kOfGpu, "ramp", 1, 0.6, 5, "The start and end of a GEMM's tile, over an unprofiled GPU's estimate"},
+    {ClockPowerExponent, kOfGpu, "power_exponent", 2.5, 0.3, 4, "Power above idle grows as the clock to this power"},
     {SpeedSpread, kOfGpu, "speed_spread", 0.008, 0.5, 0.05, "Deviation in speed among GPUs; the slowest sets the pace"},
     {DeviceSpeed, kOfDevice, "speed", 1, 0.06, 1.5, "Its GEMMs and attention, over its file's estimates"},
     {DeviceAttention, kOfDevice, "attention_speed", 1, 0.15, 2, "Its attention, beyond that"},
@@ -49,12 +52,14 @@ constexpr std::array<ConstantSpec, kConstants> kConstantSpecs{{
     {RoutingTraffic, kOfFramework, "routing_traffic", 1.5, 0.4, 50, "The same for sorting tokens to experts and back"},
     {OptimizerTraffic, kOfFramework, "optimizer_traffic", 1.3, 0.5, 20, "The same for the update"},
     {HostOperator, kOfFramework, "host_operator_us", 40, 0.6, 1e4, "Host time to dispatch one operator"},
-    {HostExpert, kOfFramework, "host_expert_us", 8, 0.8, 1e4, "More of that for each expert of a grouped GEMM"},
+    {HostExpert, kOfFramework, "host_expert_us", 20, 0.8, 1e4, "More of that for each expert of a grouped GEMM"},
     {HostMicroBatch, kOfFramework, "host_micro_batch_us", 2000, 0.8, 1e6, "Host time to start one micro-batch"},
     {HostCollective, kOfFramework, "host_collective_us", 80, 0.6, 1e4, "Host time to start one collective"},
     {HostPipeline, kOfFramework, "host_pipeline_us", 2, 0.8, 1e4,
      "More of that in a pipeline over several nodes, for each tensor-parallel rank"},
     {HostRecompute, kOfFramework, "host_recompute_us", 800, 0.8, 1e5, "Host time to checkpoint and replay one layer"},
+    {HostOverlap, kOfFramework, "host_overlap", 1.3, 0.2, 5,
+     "Host time where two micro-batches run side by side, over the plain"},
     {HostSync, kOfFramework, "host_sync_us", 300, 0.8, 1e5,
      "Idle time when the host waits to learn how many tokens each expert has"},
     {StepOverhead, kOfFramework, "step_overhead_us", 10'000, 1, 1e8, "Idle time in each step: data, logging, syncs"},
@@ -62,7 +67,11 @@ constexpr std::array<ConstantSpec, kConstants> kConstantSpecs{{
     {CollectiveWait, kOfFramework, "collective_wait_us", 20, 0.8, 1e5,
      "Wait for the last rank at an exposed collective"},
     {GraphResidue, kOfFramework, "graph_residue", 0.3, 0.6, 1,
-     "The share of those three that remains in a full CUDA graph"},
+     "The share of the three before that remains in a full CUDA graph"},
+    {TensorSlack, kOfFramework, "tensor_slack", 0.15, 0.7, 20,
+     "Time that a tensor-parallel collective takes in training beyond a benchmark's, as a share of that"},
+    {TensorNetworkSlack, kOfFramework, "tensor_network_slack", 0.5, 0.7, 20,
+     "The same where it leaves the NVLink domain"},
     {OverlapCost, kOfFramework, "overlap_cost", 0.3, 0.5, 1,
      "Compute time lost per second of a layer's own traffic beside it"},
     {BackgroundCost, kOfFramework, "background_cost", 0.15, 0.6, 1, "The same for data-parallel traffic"},
@@ -127,9 +136,10 @@ const ConstantTable& fitted_constants() {
 
 std::string constant_owner(const parallel::Job& job, const ConstantSpec& spec) {
   if (spec.owner == kOfFramework) return job.framework.preset;
+  if (job.gpu().profiled_on && (spec.id == DeviceSpeed || spec.id == MemorySpeed || spec.id == RampDepth)) return "";
   if (spec.owner == kOfDevice) {
     const cluster::Gpu* preset = cluster::preset_with_data_sheet(job.gpu());
-    return preset == nullptr || (job.gpu().profiled_on && spec.id == DeviceSpeed) ? "" : preset->name;
+    return preset == nullptr ? "" : preset->name;
   }
   // The reference architecture's GEMM factors are the gap between a profile and training, so they suit any profiled
   // GPU. The other architectures' factors also make up for estimated rates, which a profile replaces.

@@ -121,11 +121,14 @@ class MemoryModel {
       use.weights = Bytes(stores.gathers_from_master ? 0 : bytes.weights * shard) +
                     parameters.frozen_dense / layout_.shards() + parameters.frozen_experts / layout_.expert_shards();
     }
-    // Quantized weights are kept twice, for the two axes. They replace the 16-bit ones only if they are gathered so.
     const std::optional<layers::Scaling> scaling = job_.scaling();
-    if (scaling && !job_.gathers_fp8(layout_) && !shards_weights(job_, layout_)) {
-      use.weights += Bytes(2 * traits_of(*scaling).bytes * whole) + parameters.frozen() * traits_of(*scaling).bytes;
-    }
+    if (!scaling || shards_weights(job_, layout_)) return use;
+    // Quantized weights are kept once for each axis, unless they have one scale and the GEMMs can transpose them.
+    const layers::ScalingTraits traits = traits_of(*scaling);
+    const bool is_kept_once =
+        traits.format == layers::GemmFormat::Fp8 && !job_.gpu().architecture->fp8_needs_transposes;
+    const Bytes quantized = (Bytes(whole) + parameters.frozen() / 2) * traits.bytes * (is_kept_once ? 1 : 2);
+    use.weights = job_.gathers_fp8(layout_) ? quantized : use.weights + quantized;
     return use;
   }
 

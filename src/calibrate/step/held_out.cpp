@@ -30,14 +30,6 @@ std::string model_key(const MeasuredRun& run) {
   return fmt::format("{} {} {}", model.hidden, model.heads, model.experts ? model.experts->ffn : model.ffn);
 }
 
-/// Releases and submitters repeat a layout, and the repeats are left out together.
-std::string layout_key(const MeasuredRun& run) {
-  const parallel::Job& job = *run.job;
-  return fmt::format("{} {} {} {} {} {} {}", model_key(run), job.gpu().name, job.framework.preset, job.seq,
-                     parallel::kPrecisionNames.name(job.precision), layout_as_flags(run.layout),
-                     join(recipe_as_flags(job.recipe), " "));
-}
-
 std::string gpu_key(const MeasuredRun& run) { return run.job->gpu().name; }
 std::string framework_key(const MeasuredRun& run) { return run.job->framework.preset; }
 std::string source_key(const MeasuredRun& run) { return run.source; }
@@ -92,7 +84,7 @@ class Folds {
   [[nodiscard]] double reach(std::span<const RunPrediction> predictions,
                              std::optional<step::RunClass> only = {}) const {
     std::vector<std::pair<double, double>> misses;
-    for (const auto& [run, weight] : fitted_) {
+    for (const auto& [run, weight, offset] : fitted_) {
       const std::optional<double> error =
           step_time_error(*run, predictions[static_cast<std::size_t>(run - runs_.data())]);
       if (error && is_trusted(*run) && (!only || step::run_class(*run->job) == only))
@@ -129,6 +121,13 @@ void record_coverage(step::ConstantTable& table, std::span<const MeasuredRun> ru
 }
 
 }  // namespace
+
+std::string layout_key(const MeasuredRun& run) {
+  const parallel::Job& job = *run.job;
+  return fmt::format("{} {} {} {} {} {} {} {} {}", model_key(run), job.gpu().name, job.framework.preset, job.seq,
+                     job.global_batch, job.model.layers(), parallel::kPrecisionNames.name(job.precision),
+                     layout_as_flags(run.layout), join(recipe_as_flags(job.recipe), " "));
+}
 
 HeldOut hold_out_runs(const StepSolver& solver, std::span<const MeasuredRun> runs,
                       std::span<const WeightedRun> fitted) {

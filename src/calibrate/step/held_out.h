@@ -10,6 +10,9 @@
 
 namespace weft::calibrate {
 
+/// The same for runs that repeat one job's layout, as releases and submitters do. The run must have a job.
+std::string layout_key(const MeasuredRun& run);
+
 struct HeldOut {
   /// With each run's model left out; or its layout, where that model is all that its GPU or its framework has.
   /// Reference runs have none.

@@ -14,7 +14,8 @@
 namespace weft::calibrate {
 namespace {
 
-/// Rows of one source share its machines and its software, so together they count as at most this many.
+/// Rows of one source share its machines and its software, so together they count as at most this many. Repeats
+/// of a layout count as one.
 constexpr double kMostRunsPerSource = 20;
 // The weights of a row that is for ranking only, and of one that has an unknown setting.
 constexpr double kRankingWeight = 1;
@@ -46,8 +47,14 @@ std::vector<WeightedRun> weigh_runs(std::span<const MeasuredRun> runs) {
     const RunUse use = source.second;
     const std::size_t kept = use == RunUse::Time ? rows.size() : std::min(rows.size(), kMostUntrustedRows);
     const double trust = use == RunUse::Time ? 1 : (use == RunUse::Ranking ? kRankingWeight : kReferenceWeight);
-    const double share = std::min(1.0, kMostRunsPerSource / static_cast<double>(kept));
-    for (std::size_t i = 0; i < kept; ++i) weighted.push_back({rows[i * rows.size() / kept], trust * share});
+    std::map<std::string, int> repeats;
+    for (std::size_t i = 0; i < kept; ++i) ++repeats[layout_key(*rows[i * rows.size() / kept])];
+    const double share = std::min(1.0, kMostRunsPerSource / static_cast<double>(repeats.size()));
+    for (std::size_t i = 0; i < kept; ++i) {
+      const MeasuredRun* run = rows[i * rows.size() / kept];
+      weighted.push_back(
+          {run, trust * share / repeats.at(layout_key(*run)), use == RunUse::Reference ? source.first : ""});
+    }
   }
   return weighted;
 }

@@ -43,11 +43,11 @@ KernelCost sum_kernels(const std::vector<Piece>& pieces) {
 
 class BlockCompiler {
  public:
-  BlockCompiler(const Job& job, const BlockKey& key, const StepConstants& constants)
+  BlockCompiler(const Job& job, const BlockKey& key, const StepConstants& constants, const KernelModel& kernels)
       : job_(job),
         key_(key),
         constants_(constants),
-        kernels_(job, constants),
+        kernels_(kernels),
         residue_(graph_residue(constants, key.cuda_graphs)) {
     constexpr std::size_t kPiecesOfALayer = 96;
     for (std::vector<Piece>& pass : pieces_) pass.reserve(kPiecesOfALayer);
@@ -119,7 +119,10 @@ class BlockCompiler {
       const Piece weight_gradient{op.weight_gradient, std::nullopt};
       if (key_.splits_backward) append(Pass::WeightGradient, op, {&weight_gradient, 1}, kWhole);
     }
-    if (key_.hides_exchange) cover_exchanges(forward, backward);
+    if (key_.hides_exchange) {
+      cover_exchanges(forward, backward);
+      for (PassWork& pass : work) pass.host *= constants_[Constant::HostOverlap];
+    }
     const KernelCost all = sum_kernels(forward) + sum_kernels(backward) + sum_kernels(weights);
     const Throttle throttle = kernels_.throttle(all);
     work_.energy[slot(block)] = all.energy * throttle.energy;
@@ -147,6 +150,11 @@ class BlockCompiler {
   Segment with_collective(Seconds compute, const Collective& collective) {
     Segment segment{compute, number(collective), 1, constants_[Constant::OverlapCost]};
     if (compute <= Seconds()) segment.wait = constants_.time(Constant::CollectiveWait) * residue_;
+    if (collective.group == Peers::Tensor || collective.group == Peers::ExpertTensor) {
+      const int ranks = collective.group == Peers::Tensor ? key_.split.tp : key_.split.expert_tp;
+      segment.stretch +=
+          constants_[ranks > job_.cluster.domain_size() ? Constant::TensorNetworkSlack : Constant::TensorSlack];
+    }
     if (collective.group != Peers::Expert) return segment;
     const Dispatcher::Traits& traits = dispatcher_of(key_.dispatcher).traits;
     const Constant slack =
@@ -177,7 +185,7 @@ class BlockCompiler {
   const Job& job_;
   const BlockKey& key_;
   const StepConstants& constants_;
-  KernelModel kernels_;
+  const KernelModel& kernels_;
   double residue_;
   BlockWork work_;
   ByPass<std::vector<Piece>> pieces_;  ///< Of the block at hand.
@@ -199,8 +207,8 @@ BlockKey BlockKey::of(const Job& job, const Layout& layout) {
           .cuda_graphs = layout.cuda_graphs};
 }
 
-BlockWork block_work(const Job& job, const BlockKey& key, const StepConstants& constants) {
-  return BlockCompiler(job, key, constants).compile();
+BlockWork block_work(const Job& job, const BlockKey& key, const StepConstants& constants, const KernelModel& kernels) {
+  return BlockCompiler(job, key, constants, kernels).compile();
 }
 
 }  // namespace weft::step

@@ -13,6 +13,8 @@
 
 namespace weft::step {
 
+class KernelModel;
+
 inline constexpr std::size_t kPasses = 3;
 
 template <typename Value>
@@ -72,6 +74,7 @@ inline double graph_residue(const StepConstants& constants, parallel::CudaGraphs
   return graphs == parallel::CudaGraphs::Full ? constants[Constant::GraphResidue] : 1;
 }
 
-BlockWork block_work(const parallel::Job& job, const BlockKey& key, const StepConstants& constants);
+BlockWork block_work(const parallel::Job& job, const BlockKey& key, const StepConstants& constants,
+                     const KernelModel& kernels);
 
 }  // namespace weft::step

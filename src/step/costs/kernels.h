@@ -22,7 +22,6 @@ Watts idle_power(const cluster::Gpu& gpu);
 
 class KernelModel final : public layers::KernelCosts {
  public:
-  /// Refers to the job.
   KernelModel(const parallel::Job& job, const StepConstants& constants);
 
   [[nodiscard]] layers::KernelCost gemm(const layers::Gemm& gemm) const override;
@@ -40,7 +39,7 @@ class KernelModel final : public layers::KernelCosts {
  private:
   [[nodiscard]] double gemm_speed(const layers::Gemm& gemm) const;
 
-  const cluster::Gpu* gpu_;
+  cluster::Gpu gpu_;  ///< With the fit's corrections to its estimates.
   StepConstants constants_;
   double speed_16_bit_;
   double attention_share_;

@@ -178,6 +178,9 @@ struct CostModel::Shared {
 };
 
 struct CostModel::Memos {
+  Memos(const Job& job, const StepConstants& constants) : kernels(job, constants) {}
+
+  KernelModel kernels;
   Memo<BlockKey, BlockWork, KeyHash> work{8192};
   Memo<PlacedKey, PlacedWork, KeyHash> placed{16'384};
 };
@@ -186,7 +189,7 @@ CostModel::CostModel(Job job, const StepConstants& constants)
     : CostModel(std::make_shared<Shared>(std::move(job)), constants) {}
 
 CostModel::CostModel(std::shared_ptr<Shared> shared, const StepConstants& constants)
-    : shared_(std::move(shared)), constants_(constants), memos_(std::make_shared<Memos>()) {}
+    : shared_(std::move(shared)), constants_(constants), memos_(std::make_shared<Memos>(shared_->job, constants)) {}
 
 CostModel CostModel::with_constants(const StepConstants& constants) const { return {shared_, constants}; }
 
@@ -226,7 +229,7 @@ std::shared_ptr<const Footprints> CostModel::footprints(const FootprintKey& key)
 
 std::shared_ptr<const BlockWork> CostModel::work(const BlockKey& key) const {
   return memos_->work.get(key, *this, [](const CostModel& model, const BlockKey& k) {
-    return block_work(model.job(), k, model.constants());
+    return block_work(model.job(), k, model.constants(), model.memos_->kernels);
   });
 }
 
@@ -298,12 +301,11 @@ StepCosts CostModel::costs(const Layout& layout, Contention contention) const {
   costs.placed = memos_->placed.get({BlockKey::of(job, layout), layout.unsharded_grid(), contention}, *this, place);
 
   const Stages stages(job, layout);
-  const KernelModel kernels(job, constants_);
   const auto sizes = footprints(FootprintKey::of(job, layout));
   costs.stages.reserve(static_cast<std::size_t>(layout.pp));
   for (int stage = 0; stage < layout.pp; ++stage) {
     const GpuParameters parameters = sizes->parameters(stages.rank(stage).blocks, stages.head_shares_embedding());
-    costs.stages.push_back(update_cost(job, layout, kernels, constants_, parameters));
+    costs.stages.push_back(update_cost(job, layout, memos_->kernels, constants_, parameters));
   }
   add_chunks(costs, stages, *sizes);
   costs.delays = {exposed_data_time(costs) * constants_[Constant::DataDelay], unpaired_exchanges(costs),
