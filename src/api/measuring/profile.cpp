@@ -22,7 +22,7 @@ std::optional<Gpu> profile_data_sheet(const ProfileRequest& request, const node:
 
 node::GpuProfile profile_with_progress(node::GpuProbe& probe, const Notes::Listener& listener) {
   Notes progress(listener);
-  progress.notice(fmt::format("profiling {} for under two minutes; keep other work off it", probe.device().name));
+  progress.notice(fmt::format("profiling {} for about two minutes; keep other work off it", probe.device().name));
   int quarters = 0;
   return profile_gpu(probe, [&](double done) {
     if (quarters < 3 && done * 4 >= quarters + 1) progress.notice(fmt::format("{}% done", 25 * ++quarters));

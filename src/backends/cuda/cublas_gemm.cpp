@@ -40,13 +40,13 @@ CublasGemm::Layout CublasGemm::make_layout(cudaDataType type, int rows, int colu
 
 // cuBLAS is column-major, so it computes the transposed, n x m result. In its terms a layer's three passes are TN, NN
 // and NT. FP8 kernels take TN only, for which frameworks keep transposed copies.
-CublasGemm::CublasGemm(const Cublas& cublas, const node::GemmProblem& gemm)
+CublasGemm::CublasGemm(const Cublas& cublas, const node::GemmProblem& gemm, const void* scales)
     : cublas_(cublas), beta_(gemm.accumulates() ? 1 : 0) {
-  const bool fp8 = gemm.type == node::GemmPrecision::Fp8;
+  const bool fp8 = gemm.type != node::GemmPrecision::Bf16;
   const bool transpose_weights = fp8 || gemm.pass == node::GemmPass::Forward;
   const bool transpose_activations = !fp8 && gemm.pass == node::GemmPass::WeightGradient;
   const cudaDataType type = fp8 ? CUDA_R_8F_E4M3 : CUDA_R_16BF;
-  const auto [precision, pass, m, n, k, batch] = gemm;
+  const auto [precision, pass, m, n, k, batch, grouped] = gemm;
   weights_ = transpose_weights ? make_layout(type, k, n, batch) : make_layout(type, n, k, batch);
   activations_ = transpose_activations ? make_layout(type, m, k, batch) : make_layout(type, k, m, batch);
   result_ = make_layout(gemm.accumulates() ? CUDA_R_32F : CUDA_R_16BF, n, m, batch);
@@ -59,9 +59,32 @@ CublasGemm::CublasGemm(const Cublas& cublas, const node::GemmProblem& gemm)
   };
   set(CUBLASLT_MATMUL_DESC_TRANSA, transpose_weights ? CUBLAS_OP_T : CUBLAS_OP_N);
   set(CUBLASLT_MATMUL_DESC_TRANSB, transpose_activations ? CUBLAS_OP_T : CUBLAS_OP_N);
-  // Transformer Engine trades accuracy for speed in the forward pass only.
-  if (fp8 && pass == node::GemmPass::Forward) set(CUBLASLT_MATMUL_DESC_FAST_ACCUM, std::int8_t{1});
-  choose_algorithm();
+  // Transformer Engine trades accuracy for speed in the forward pass only, which block scales do not allow.
+  if (fp8 && precision != node::GemmPrecision::Fp8Blockwise && pass == node::GemmPass::Forward) {
+    set(CUBLASLT_MATMUL_DESC_FAST_ACCUM, std::int8_t{1});
+  }
+  if (!fp8 || precision == node::GemmPrecision::Fp8 || set_scales(gemm, scales)) choose_algorithm();
+}
+
+bool CublasGemm::set_scales([[maybe_unused]] const node::GemmProblem& gemm, [[maybe_unused]] const void* scales) {
+#if CUBLAS_VERSION >= 120900
+  if (cublasLtGetVersion() < 120900) return false;
+  const auto set = [&](cublasLtMatmulDescAttributes_t attribute, auto value) {
+    set_attribute(cublasLtMatmulDescSetAttribute, operation_.get(), attribute, value);
+  };
+  const bool by_row = gemm.type == node::GemmPrecision::Fp8Rowwise;
+  const std::int32_t activations =
+      by_row ? CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F : CUBLASLT_MATMUL_MATRIX_SCALE_VEC128_32F;
+  // Both operands of the weight gradient are activations.
+  const std::int32_t weights = by_row || gemm.accumulates() ? activations : CUBLASLT_MATMUL_MATRIX_SCALE_BLK128x128_32F;
+  set(CUBLASLT_MATMUL_DESC_A_SCALE_MODE, weights);
+  set(CUBLASLT_MATMUL_DESC_B_SCALE_MODE, activations);
+  set(CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, scales);
+  set(CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, scales);
+  return true;
+#else
+  return false;
+#endif
 }
 
 void CublasGemm::choose_algorithm() {
@@ -74,7 +97,10 @@ void CublasGemm::choose_algorithm() {
   const cublasStatus_t status =
       cublasLtMatmulAlgoGetHeuristic(cublas_.handle.get(), operation_.get(), weights_.get(), activations_.get(),
                                      result_.get(), result_.get(), raw, 1, &best, &found);
-  if (status == CUBLAS_STATUS_NOT_SUPPORTED || status == CUBLAS_STATUS_ARCH_MISMATCH) return;
+  // A kind of scale that the GPU lacks may be reported as an invalid value.
+  if (status == CUBLAS_STATUS_NOT_SUPPORTED || status == CUBLAS_STATUS_ARCH_MISMATCH ||
+      status == CUBLAS_STATUS_INVALID_VALUE)
+    return;
   check_cublas(status, "choose a kernel");
   if (found > 0) algorithm_ = best.algo;
 }

@@ -9,7 +9,7 @@
 
 namespace weft::cuda {
 
-/// cuBLASLt's handle and the memory that every GEMM shares.
+/// cuBLASLt's handle and the memory that the GEMMs of one stream share.
 struct Cublas {
   Cublas();
 
@@ -21,7 +21,8 @@ struct Cublas {
 /// Engine run.
 class CublasGemm {
  public:
-  CublasGemm(const Cublas& cublas, const node::GemmProblem& gemm);
+  /// `scales` is for FP8 by row or block, and holds a float for each 128 values of the larger operand.
+  CublasGemm(const Cublas& cublas, const node::GemmProblem& gemm, const void* scales);
 
   [[nodiscard]] bool has_kernel() const { return algorithm_.has_value(); }
   /// `activations` is m x k, and `weights` n x k.
@@ -31,6 +32,8 @@ class CublasGemm {
   using Layout = Owned<cublasLtMatrixLayout_t, cublasLtMatrixLayoutDestroy>;
 
   static Layout make_layout(cudaDataType type, int rows, int columns, int batch);
+  /// False if this cuBLAS is too old for them.
+  bool set_scales(const node::GemmProblem& gemm, const void* scales);
   void choose_algorithm();
 
   const Cublas& cublas_;

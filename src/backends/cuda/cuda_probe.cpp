@@ -2,14 +2,19 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <functional>
+#include <span>
 #include <thread>
+#include <utility>
+#include <vector>
 
 #include "core/unit_text.h"
 #include "cuda/cublas_gemm.h"
 #include "cuda/handles.h"
 #include "cuda/kernels.h"
+#include "node/gpu/expert_gemms.h"
 #include "node/gpu/gpu_probe.h"
 
 namespace weft::cuda {
@@ -130,6 +135,24 @@ struct Pool {
   void (*fill)(void*, std::size_t, cudaStream_t) = nullptr;
 };
 
+/// One of the streams over which a grouped GEMM is spread.
+struct Lane {
+  Cublas cublas;
+  CudaStream stream = make_stream();
+  CudaEvent event = make_event();
+};
+
+void wait_for(cudaStream_t waiter, cudaStream_t other, const CudaEvent& event) {
+  check_cuda(cudaEventRecord(event.get(), other), "record an event");
+  check_cuda(cudaStreamWaitEvent(waiter, event.get(), 0), "wait for an event");
+}
+
+/// A GEMM, and the offsets of its matrices.
+struct PlacedGemm {
+  CublasGemm kernel;
+  std::size_t activations, weights, result;
+};
+
 class CudaProbe : public node::GpuProbe {
  public:
   explicit CudaProbe(int index) : index_(index), device_(select_device(index)) {}
@@ -146,6 +169,29 @@ class CudaProbe : public node::GpuProbe {
     make_current();
     if (!(elementwise_graph_.graph && traffic == traffic_)) capture_elementwise(traffic);
     return stream_.replay(elementwise_graph_, repeats);
+  }
+
+  std::optional<Seconds> time_host_copy(Bytes size, node::CopyDirection direction, int repeats) override {
+    make_current();
+    const std::size_t bytes = aligned_bytes(size.value());
+    void* host = nullptr;
+    if (!reserve(results_, bytes)) return std::nullopt;
+    if (cudaMallocHost(&host, bytes) != cudaSuccess) {
+      cudaGetLastError();  // Clears the error.
+      return std::nullopt;
+    }
+    const Owned<void*, cudaFreeHost> owner(host);
+    void* to = host;
+    void* from = results_.memory.get();
+    if (direction == node::CopyDirection::FromHost) std::swap(to, from);
+    const auto copy = [&] {
+      check_cuda(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_.get()), "copy a buffer");
+    };
+    copy();  // The first touch of the pages is not timed.
+    const Seconds total = stream_.time(0, [&] {
+      for (int i = 0; i < repeats; ++i) copy();
+    });
+    return total / repeats;
   }
 
   Seconds time_empty_kernel(int repeats, bool queued) override {
@@ -185,21 +231,41 @@ class CudaProbe : public node::GpuProbe {
 
   void capture_gemm(const node::GemmProblem& gemm) {
     gemm_graph_ = {};
-    const bool fp8 = gemm.type == node::GemmPrecision::Fp8;
+    const bool fp8 = gemm.type != node::GemmPrecision::Bf16;
     if (device_.compute_capability < (fp8 ? 89 : 80)) return;
-    const CublasGemm kernel(cublas_, gemm);
-    const double depth_bytes = (fp8 ? 1.0 : 2.0) * gemm.k * gemm.batch;
-    const std::size_t activations = aligned_bytes(depth_bytes * gemm.m);
-    const std::size_t inputs = activations + aligned_bytes(depth_bytes * gemm.n);
-    const std::size_t result = aligned_bytes((gemm.accumulates() ? 4.0 : 2.0) * gemm.m * gemm.n * gemm.batch);
-    const int copies = copies_of(inputs + result);
+    // A float for each 128 values, with room for an expert's extra tokens and for padding.
+    if (fp8 && !reserve(scales_, aligned_bytes(std::max(gemm.m, gemm.n) * (gemm.k + 1024.0) / 8))) return;
+    std::vector<PlacedGemm> parts;
+    std::size_t inputs = 0;
+    std::size_t results = 0;
+    for (const node::GemmProblem& part : gemm.grouped ? node::expert_gemms(gemm) : std::vector{gemm}) {
+      const double depth_bytes = (fp8 ? 1.0 : 2.0) * part.k * part.batch;
+      const std::size_t weights = inputs + aligned_bytes(depth_bytes * part.m);
+      const Cublas& cublas = lanes_[parts.size() % lanes_.size()].cublas;
+      parts.push_back({CublasGemm(cublas, part, scales_.memory.get()), inputs, weights, results});
+      if (!parts.back().kernel.has_kernel()) return;
+      inputs = weights + aligned_bytes(depth_bytes * part.n);
+      results += aligned_bytes((part.accumulates() ? 4.0 : 2.0) * part.m * part.n * part.batch);
+    }
+    const int copies = copies_of(inputs + results);
     Pool& pool = fp8 ? fp8_ : bf16_;
-    if (!kernel.has_kernel() || !reserve(pool, inputs * copies) || !reserve(results_, result * copies)) return;
+    if (!reserve(pool, inputs * copies) || !reserve(results_, results * copies)) return;
     gemm_graph_ = stream_.capture(copies, [&](int copy) {
-      const std::byte* input = pool.memory.get() + copy * inputs;
-      kernel.launch(input, input + activations, results_.memory.get() + copy * result, stream_.get());
+      launch_parts(parts, pool.memory.get() + copy * inputs, results_.memory.get() + copy * results);
     });
     gemm_ = gemm;
+  }
+
+  /// Several GEMMs are dealt to the lanes in turn, and the timed stream waits for them all.
+  void launch_parts(const std::vector<PlacedGemm>& parts, const std::byte* inputs, std::byte* results) {
+    const auto lanes = std::span(lanes_).first(parts.size() > 1 ? std::min(parts.size(), lanes_.size()) : 0);
+    for (const Lane& lane : lanes) wait_for(lane.stream.get(), stream_.get(), lane.event);
+    for (std::size_t i = 0; i < parts.size(); ++i) {
+      const auto& [kernel, activations, weights, result] = parts[i];
+      kernel.launch(inputs + activations, inputs + weights, results + result,
+                    lanes.empty() ? stream_.get() : lanes[i % lanes.size()].stream.get());
+    }
+    for (const Lane& lane : lanes) wait_for(stream_.get(), lane.stream.get(), lane.event);
   }
 
   void capture_elementwise(Bytes traffic) {
@@ -219,7 +285,8 @@ class CudaProbe : public node::GpuProbe {
   int index_;
   node::GpuDevice device_;
   TimedStream stream_;
-  Cublas cublas_;
+  std::array<Lane, 4> lanes_;                // Transformer Engine has four.
+  Pool scales_{.fill = launch_random_bf16};  // Two BF16 values read as a float that is close to one of them.
   Pool bf16_{.fill = launch_random_bf16}, fp8_{.fill = launch_random_fp8}, results_{.fill = launch_random_bf16};
   CapturedGraph gemm_graph_, elementwise_graph_;  // The latest of each, for `gemm_` and `traffic_`.
   node::GemmProblem gemm_;

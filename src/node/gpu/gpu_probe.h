@@ -22,8 +22,10 @@ struct GpuDevice {
   std::string cuda_version, cublas_version;
 };
 
-enum class GemmPrecision { Bf16, Fp8 };
-inline constexpr EnumNames<GemmPrecision, 2> kGemmPrecisionNames{"precision", {"bf16", "fp8"}};
+/// `Fp8` has a scale for each tensor. `Fp8Blockwise` has one for each 128 activations and each 128 x 128 weights.
+enum class GemmPrecision { Bf16, Fp8, Fp8Rowwise, Fp8Blockwise };
+inline constexpr EnumNames<GemmPrecision, 4> kGemmPrecisionNames{"precision",
+                                                                 {"bf16", "fp8", "fp8_rowwise", "fp8_blockwise"}};
 
 /// The three GEMMs of a linear layer, which differ in how their operands lie in memory.
 enum class GemmPass { Forward, InputGradient, WeightGradient };
@@ -38,11 +40,15 @@ struct GemmProblem {
   GemmPass pass = GemmPass::Forward;
   int m = 0, n = 0, k = 0;
   int batch = 1;
+  /// Each of the batch is an expert's own GEMM, as Transformer Engine runs them, and `tokens` is their mean.
+  bool grouped = false;
 
   [[nodiscard]] Flops flops() const { return Flops(2.0 * m * n * k * batch); }
   [[nodiscard]] bool accumulates() const { return pass == GemmPass::WeightGradient; }
   bool operator==(const GemmProblem&) const = default;
 };
+
+enum class CopyDirection { ToHost, FromHost };
 
 /// A GEMM that keeps any GPU at its power cap.
 inline constexpr GemmProblem kLargeGemm{.m = 8192, .n = 8192, .k = 8192};
@@ -60,6 +66,9 @@ class GpuProbe {
 
   /// An element-wise kernel that reads two arrays and writes a third; `traffic` is the sum of the three.
   virtual Seconds time_elementwise(Bytes traffic, int repeats) = 0;
+
+  /// A copy between the GPU's memory and pinned host memory. Empty when either has no room.
+  virtual std::optional<Seconds> time_host_copy(Bytes size, CopyDirection direction, int repeats) = 0;
 
   /// A kernel that does nothing. `queued` ones were enqueued in advance, which leaves the device's own cost;
   /// otherwise the host's launch rate counts too.

@@ -89,6 +89,61 @@ Shapes profile_shapes(int multiprocessors) {
   return shapes;
 }
 
+struct ExpertLoad {
+  int hidden, width;    ///< Of the model, and of one expert's gated MLP.
+  int experts, tokens;  ///< On one GPU, and for each of them on average.
+};
+
+// Each takes at most a few milliseconds and 3 GiB.
+constexpr std::array<ExpertLoad, 18> kExpertLoads{{
+    {2048, 768, 128, 32},
+    {2048, 768, 64, 256},
+    {2048, 768, 16, 1000},
+    {2048, 768, 16, 4096},  // Qwen3-30B
+    {4096, 1536, 32, 64},
+    {4096, 1536, 16, 320},
+    {4096, 1536, 8, 2048},
+    {4096, 1536, 4, 8192},  // Qwen3-235B
+    {7168, 2048, 16, 32},
+    {7168, 2048, 8, 160},
+    {7168, 2048, 8, 1024},
+    {7168, 2048, 4, 4096},  // DeepSeek-V3
+    {2880, 2880, 32, 128},
+    {2880, 2880, 16, 512},
+    {2880, 2880, 4, 3000},  // gpt-oss
+    {4096, 14336, 4, 256},
+    {4096, 14336, 2, 1024},
+    {4096, 14336, 2, 4096},  // Mixtral 8x7B
+}};
+
+void add_passes(Shapes& shapes, std::string_view group, GemmPrecision type, int tokens, LinearLayer layer,
+                int experts = 1) {
+  shapes.push_back({group, {type, GemmPass::Forward, tokens, layer.out, layer.in, experts, experts > 1}});
+  shapes.push_back({group, {type, GemmPass::InputGradient, tokens, layer.in, layer.out, experts, experts > 1}});
+  shapes.push_back({group, {type, GemmPass::WeightGradient, layer.out, layer.in, tokens, experts, experts > 1}});
+}
+
+/// The GEMMs that only some jobs run.
+Shapes variant_shapes() {
+  Shapes shapes;
+  for (const GemmPrecision type : {GemmPrecision::Bf16, GemmPrecision::Fp8, GemmPrecision::Fp8Blockwise}) {
+    for (const auto& [hidden, width, experts, tokens] : kExpertLoads) {
+      add_passes(shapes, "experts", type, tokens, {hidden, 2 * width}, experts);
+      add_passes(shapes, "experts", type, tokens, {width, hidden}, experts);
+    }
+  }
+  for (const GemmPrecision type : {GemmPrecision::Fp8Rowwise, GemmPrecision::Fp8Blockwise}) {
+    for (const LinearLayer& layer : kLayers) add_passes(shapes, "scaled", type, 8192, layer);
+  }
+  for (const int rank : {8, 16, 64}) {
+    for (const auto& [tokens, width] : {std::pair(1024, 4096), {2048, 14336}, {8192, 2048}, {8192, 8192}}) {
+      add_passes(shapes, "adapter", GemmPrecision::Bf16, tokens, {width, rank});
+      add_passes(shapes, "adapter", GemmPrecision::Bf16, tokens, {rank, width});
+    }
+  }
+  return shapes;
+}
+
 // The power controller takes a few tenths of a second to move the clock, and NVML's reading follows within one.
 constexpr Seconds kGemmSettle = milliseconds(330);
 constexpr Seconds kGemmDuration = milliseconds(280);
@@ -158,12 +213,14 @@ class Profiler {
       if (gpu.pci_address == profile_.device.pci_address) profile_.power_cap = gpu.power_limit;
     }
     measure_light_work();
-    advance(0.06);
+    advance(0.04);
     measure_bursts();
+    measure_variants();
+    measure_host_copies();
     measure_elementwise();
-    advance(0.07);
+    advance(0.05);
     measure_heavy_work();
-    advance(0.11);
+    advance(0.08);
     measure_mixes();
     measure_sustained();
     const GpuReading overall = summarize_readings(readings_);
@@ -219,8 +276,27 @@ class Profiler {
         profile_.bursts.push_back({{*time}, std::string(shape.group), shape.gemm});
         if (shape.sustain) to_sustain_.push_back(profile_.bursts.back());
       }
-      advance(0.28 / static_cast<double>(shapes_.size()));
+      advance(0.2 / static_cast<double>(shapes_.size()));
     }
+  }
+
+  void measure_variants() {
+    const Shapes shapes = variant_shapes();
+    for (const ProfileShape& shape : shapes) {
+      if (const auto time = burst(shape.gemm))
+        profile_.variants.push_back({{*time}, std::string(shape.group), shape.gemm});
+      advance(0.25 / static_cast<double>(shapes.size()));
+    }
+  }
+
+  void measure_host_copies() {
+    const auto rate = [&](CopyDirection direction) -> std::optional<BytesPerSecond> {
+      constexpr Bytes kSize = mebibytes(512);
+      const auto time = probe_.time_host_copy(kSize, direction, 10);
+      return time ? std::optional(kSize / *time) : std::nullopt;
+    };
+    profile_.to_host = rate(CopyDirection::ToHost);
+    profile_.from_host = rate(CopyDirection::FromHost);
   }
 
   void measure_elementwise() {
@@ -275,7 +351,7 @@ class Profiler {
       if (const auto timing = steady_gemm(burst.gemm, kGemmSettle, kGemmDuration)) {
         profile_.sustained.push_back({*timing, burst.group, burst.gemm});
       }
-      advance(0.42 / static_cast<double>(to_sustain_.size()));
+      advance(0.32 / static_cast<double>(to_sustain_.size()));
     }
   }
 

@@ -21,7 +21,7 @@ struct KernelTiming {
 
 struct GemmTiming : KernelTiming {
   /// Why the shape was chosen: "layer", "square", "waves", "depth", "unaligned" or "attention". "long" is kLargeGemm,
-  /// run for several seconds.
+  /// run for several seconds. The variants are "experts", "scaled" and "adapter".
   std::string group;
   GemmProblem gemm;
 };
@@ -49,14 +49,16 @@ struct GpuProfile {
   std::vector<std::string> throttle_reasons;  ///< Other than the power cap. A healthy GPU has none.
   std::vector<GemmTiming> bursts;             ///< Two milliseconds after a rest, before the power cap acts.
   std::vector<GemmTiming> sustained;          ///< Some of the same, once the clock has settled under the cap.
+  std::vector<GemmTiming> variants;  ///< Bursts of grouped GEMMs, of FP8 by row or block, and of LoRA's adapters.
   std::vector<MixTiming> mixes;
   std::vector<ElementwiseTiming> elementwise;
   Seconds queued_launch;  ///< From one empty kernel to the next when they wait in the stream.
   Seconds host_launch;    ///< The same when a C++ loop launches them as it goes.
   PowerStates power;
+  std::optional<BytesPerSecond> to_host, from_host;  ///< Large copies, with pinned host memory.
 };
 
-/// Takes about 100 s on any GPU, since each measurement is given a time, not a count. `progress` is told the share
+/// Takes about 130 s on any GPU, since each measurement is given a time, not a count. `progress` is told the share
 /// that is done.
 GpuProfile profile_gpu(GpuProbe& probe, const std::function<void(double)>& progress);
 

@@ -10,8 +10,8 @@ namespace {
 constexpr const char* kProfileFormat = "weft-profile";
 constexpr int kProfileVersion = 1;
 constexpr std::size_t kMostProfileRows = 10'000;
-constexpr EnumNames<std::size_t, 7> kShapeGroups{
-    "group", {"layer", "square", "waves", "depth", "unaligned", "attention", "long"}};
+constexpr EnumNames<std::size_t, 10> kShapeGroups{
+    "group", {"layer", "square", "waves", "depth", "unaligned", "attention", "long", "experts", "scaled", "adapter"}};
 
 // The format, described once. `file` is a ProfileWriter or a ProfileReader.
 
@@ -33,6 +33,7 @@ void row_fields(auto& file, GemmTiming& timing) {
   file.field("n", timing.gemm.n);
   file.field("k", timing.gemm.k);
   file.field("batch", timing.gemm.batch);
+  timing.gemm.grouped = timing.group == "experts";
 }
 
 void profile_fields(auto& file, GpuProfile& profile) {
@@ -61,11 +62,19 @@ void profile_fields(auto& file, GpuProfile& profile) {
   file.rows("mixes", profile.mixes);
   file.rows("bursts", profile.bursts);
   file.rows("sustained", profile.sustained);
+  // These came later, and a file need not have them.
+  if (file.has("host_copies", profile.to_host || profile.from_host)) {
+    auto copies = file.object("host_copies");
+    copies.field("to_host_bytes_per_s", profile.to_host);
+    copies.field("from_host_bytes_per_s", profile.from_host);
+  }
+  if (file.has("variants", !profile.variants.empty())) file.rows("variants", profile.variants);
 }
 
 struct ProfileWriter {
   Json& json;
 
+  static bool has(const char* /*key*/, bool is_measured) { return is_measured; }
   /// The result is valid until this object gets another key.
   ProfileWriter object(const char* key) { return {json[key]}; }
   void field(const char* key, const auto& value) { json[key] = value; }
@@ -90,6 +99,8 @@ struct ProfileWriter {
 struct ProfileReader {
   const Json& json;
   std::string where;
+
+  [[nodiscard]] bool has(const char* key, bool /*is_measured*/) const { return json.contains(key); }
 
   [[nodiscard]] ProfileReader object(const char* key) const {
     if (!at(key).is_object()) refuse(key, "an object");
