@@ -32,21 +32,38 @@ std::optional<Watts> whole_watts(std::optional<Watts> power) {
   return power ? std::optional(Watts(std::round(power->value()))) : std::nullopt;
 }
 
-/// The other groups show how the GPU behaves at the edges; the constants are for what training runs.
-std::vector<GemmSample> layer_samples(const GpuProfile& profile, GemmPrecision type) {
+std::vector<GemmSample> samples_of(const std::vector<GemmTiming>& timings, std::string_view group,
+                                   std::optional<GemmPrecision> type = {}) {
   std::vector<GemmSample> samples;
-  for (const GemmTiming& timing : profile.bursts) {
-    const GemmProblem& timed = timing.gemm;
-    if (timing.group != "layer" || timed.type != type) continue;
-    const layers::Gemm gemm{.m = static_cast<double>(timed.m),
-                            .n = static_cast<double>(timed.n),
-                            .k = static_cast<double>(timed.k),
-                            .batch = static_cast<double>(timed.batch),
-                            .format = type == GemmPrecision::Fp8 ? layers::GemmFormat::Fp8 : layers::GemmFormat::Bits16,
-                            .result_bytes = timed.accumulates() ? 8.0 : 2.0};
-    samples.push_back({gemm, timing.time});
+  for (const GemmTiming& timing : timings) {
+    if (timing.group == group && (!type || timing.gemm.type == *type))
+      samples.push_back({modelled_gemm(timing.gemm), timing.time});
   }
   return samples;
+}
+
+/// The other groups show how the GPU behaves at the edges; the constants are for what training runs.
+std::vector<GemmSample> layer_samples(const GpuProfile& profile, GemmPrecision type) {
+  return samples_of(profile.bursts, "layer", type);
+}
+
+LeastSquares::Vector log_errors(const Gpu& gpu, const std::vector<GemmSample>& samples) {
+  LeastSquares::Vector errors;
+  for (const auto& [gemm, time] : samples) errors.push_back(std::log(step::burst_time(gpu, gemm) / time));
+  return errors;
+}
+
+/// A step's time is a sum, so long GEMMs matter more than short ones: each counts by the root of its time.
+LeastSquares::Vector sample_weights(const std::vector<GemmSample>& samples) {
+  LeastSquares::Vector weights;
+  for (const GemmSample& sample : samples) weights.push_back(std::sqrt(sample.time.value()));
+  return weights;
+}
+
+std::vector<double> relative_errors(const Gpu& gpu, const std::vector<GemmSample>& samples) {
+  std::vector<double> errors = log_errors(gpu, samples);
+  for (double& error : errors) error = std::abs(std::expm1(error));
+  return errors;
 }
 
 /// Fits one precision's burst rate to the timed GEMMs, and with `fits_ramp` the ramp depth too. Both are left rounded.
@@ -55,13 +72,10 @@ void fit_burst_rate(Gpu& gpu, double& burst, bool fits_ramp, const std::vector<G
   const auto residuals = [&](const LeastSquares::Vector& point) {
     burst = std::exp(point[0]);
     gpu.kernels.ramp_depth = point[1] * kRampUnit;
-    LeastSquares::Vector errors;
-    for (const auto& [gemm, time] : samples) errors.push_back(std::log(step::burst_time(gpu, gemm) / time));
-    return errors;
+    return log_errors(gpu, samples);
   };
   LeastSquares problem{.residuals = residuals, .lower = {std::log(0.01), 0}, .upper = {std::log(4), 2000 / kRampUnit}};
-  // A step's time is a sum, so long GEMMs matter more than short ones: each counts by the root of its time.
-  for (const GemmSample& sample : samples) problem.weights.push_back(std::sqrt(sample.time.value()));
+  problem.weights = sample_weights(samples);
   LeastSquares::Vector point{std::log(burst), gpu.kernels.ramp_depth / kRampUnit};
   problem.descend(point, fits_ramp ? std::vector<std::size_t>{0, 1} : std::vector<std::size_t>{0});
   burst = rounded_to(std::exp(point[0]), 1000);
@@ -106,6 +120,40 @@ void fit_gemm_rates(Gpu& gpu, const GpuProfile& profile, GemmPrecision type, con
       rounded_to(burst * sustained_over_burst(profile, type), 1000);
 }
 
+/// Fits one of `gpu`'s constants, to between 0.05 and `most` times `unit`. Without samples it keeps its value.
+template <typename Value>
+void fit_constant(const Gpu& gpu, Value& constant, Value unit, double most, const std::vector<GemmSample>& samples) {
+  constexpr double kLeast = 0.05;
+  if (samples.empty()) return;
+  const auto residuals = [&](const LeastSquares::Vector& point) {
+    constant = unit * point[0];
+    return log_errors(gpu, samples);
+  };
+  const LeastSquares problem{
+      .residuals = residuals, .lower = {kLeast}, .upper = {most}, .weights = sample_weights(samples)};
+  LeastSquares::Vector point{1};
+  problem.descend(point, std::vector<std::size_t>{0});
+  constant = unit * rounded_to(point[0], 100);
+}
+
+void fit_variants(Gpu& gpu, const GpuProfile& profile) {
+  std::vector<GemmSample> blockwise, gradients;
+  for (const GemmSample& sample : samples_of(profile.variants, "scaled", GemmPrecision::Fp8Blockwise)) {
+    if (gpu.fp8_rate) (sample.gemm.result_bytes > 2 ? gradients : blockwise).push_back(sample);
+  }
+  fit_constant(gpu, gpu.kernels.blockwise, 1.0, kMostSheetShare, blockwise);
+  fit_constant(gpu, gpu.kernels.blockwise_gradient, 1.0, kMostSheetShare, gradients);
+  const auto type = gpu.fp8_rate ? std::nullopt : std::optional(GemmPrecision::Bf16);
+  fit_constant(gpu, gpu.kernels.expert_gap, microseconds(1), 100, samples_of(profile.variants, "experts", type));
+}
+
+/// Offloading copies as much in one direction as in the other, so the slower one counts.
+void fit_host_rate(Gpu& gpu, const GpuProfile& profile) {
+  if (!profile.to_host || !profile.from_host) return;
+  const double gigabytes = std::min(*profile.to_host, *profile.from_host) / gigabytes_per_second(1);
+  gpu.host_rate = gigabytes_per_second(std::clamp(std::round(gigabytes), 1.0, 1e4));
+}
+
 void copy_device_facts(Gpu& gpu, const GpuProfile& profile) {
   const GpuDevice& device = profile.device;
   gpu.multiprocessors = device.multiprocessors;
@@ -123,6 +171,18 @@ void copy_device_facts(Gpu& gpu, const GpuProfile& profile) {
 }
 
 }  // namespace
+
+layers::Gemm modelled_gemm(const GemmProblem& timed) {
+  using enum layers::GemmFormat;
+  constexpr std::array kFormats{Bits16, Fp8, BlockScaledFp8, BlockwiseFp8};  // By GemmPrecision.
+  return {.m = static_cast<double>(timed.m),
+          .n = static_cast<double>(timed.n),
+          .k = static_cast<double>(timed.k),
+          .batch = static_cast<double>(timed.batch),
+          .format = kFormats.at(static_cast<std::size_t>(timed.type)),
+          .result_bytes = timed.accumulates() ? 8.0 : 2.0,
+          .grouped = timed.grouped};
+}
 
 std::optional<std::string> matching_gpu_preset(const GpuDevice& device) {
   for (const Gpu& gpu : preset_gpus()) {
@@ -148,11 +208,15 @@ GpuFit fit_gpu(Gpu data_sheet, const GpuProfile& profile) {
     fit_gemm_rates(gpu, profile, GemmPrecision::Fp8, fp8);
     samples.insert(samples.end(), fp8.begin(), fp8.end());
   }
-  fit.gemms = static_cast<int>(samples.size());
-  for (const auto& [gemm, time] : samples) {
-    const double error = std::abs(step::burst_time(gpu, gemm) / time - 1);
-    fit.mean_error += error / fit.gemms;
-    fit.worst_error = std::max(fit.worst_error, error);
+  fit_variants(gpu, profile);
+  fit_host_rate(gpu, profile);
+  const std::vector<double> errors = relative_errors(gpu, samples);
+  fit.gemms = static_cast<int>(errors.size());
+  fit.mean_error = mean(errors);
+  fit.worst_error = std::ranges::max(errors);
+  for (const char* group : {"experts", "scaled", "adapter"}) {
+    const std::vector<double> of_group = relative_errors(gpu, samples_of(profile.variants, group));
+    if (!of_group.empty()) fit.variants.push_back({group, static_cast<int>(of_group.size()), mean(of_group)});
   }
   return fit;
 }

@@ -24,8 +24,9 @@ struct KernelCost {
   }
 };
 
-/// The type of a GEMM's operands. `BlockScaledFp8` has a scale for each row or block, and `Fp8` one for each tensor.
-enum class GemmFormat : std::uint8_t { Bits16, Fp8, BlockScaledFp8, Fp4 };
+/// The type of a GEMM's operands. `Fp8` has a scale for each tensor. `BlockScaledFp8` has scales that cost little: one
+/// for each row, or MXFP8's, which the tensor cores apply. `BlockwiseFp8` stops to scale each 128 steps of the sum.
+enum class GemmFormat : std::uint8_t { Bits16, Fp8, BlockScaledFp8, BlockwiseFp8, Fp4 };
 
 constexpr double bytes_of(GemmFormat format) {
   return format == GemmFormat::Bits16 ? 2 : format == GemmFormat::Fp4 ? 0.5 : 1;

@@ -29,7 +29,7 @@ constexpr ScalingTraits traits_of(Scaling scaling) {
     case Scaling::Delayed: return {};
     case Scaling::Tensorwise: return {.finds_amax = true};
     case Scaling::Rowwise: return {.format = GemmFormat::BlockScaledFp8, .finds_amax = true};
-    case Scaling::Blockwise: return {.format = GemmFormat::BlockScaledFp8, .bytes = 1 + 4.0 / 128};
+    case Scaling::Blockwise: return {.format = GemmFormat::BlockwiseFp8, .bytes = 1 + 4.0 / 128};
     case Scaling::Mxfp8: return {.format = GemmFormat::BlockScaledFp8, .bytes = 1 + 1.0 / 32, .padding = 32};
     case Scaling::Nvfp4: break;
   }

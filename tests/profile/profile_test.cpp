@@ -8,6 +8,7 @@
 #include "cluster/gpu_file.h"
 #include "core/io/files.h"
 #include "core/io/json.h"
+#include "node/gpu/expert_gemms.h"
 #include "node/profile/gpu_profile.h"
 #include "step/costs/gemm.h"
 #include "support/errors.h"
@@ -37,16 +38,18 @@ class ModelledProbe : public GpuProbe {
   }
 
   std::optional<Seconds> time_gemm(const GemmProblem& gemm, int repeats) override {
-    const bool fp8 = gemm.type == GemmPrecision::Fp8;
-    if (fp8 && !gpu_.fp8_rate) return std::nullopt;
-    const Seconds burst = step::burst_time(
-        gpu_, {1.0 * gemm.m, 1.0 * gemm.n, 1.0 * gemm.k, 1.0 * gemm.batch, fp8, gemm.accumulates() ? 8.0 : 2.0});
+    if (gemm.type != GemmPrecision::Bf16 && !gpu_.fp8_rate) return std::nullopt;
+    const Seconds burst = step::burst_time(gpu_, modelled_gemm(gemm));
     const double slowdown = gpu_.kernels.bf16_burst / gpu_.kernels.bf16_sustained;
     return spend(burst * repeats > milliseconds(50) ? burst * slowdown : burst, repeats);
   }
 
   Seconds time_elementwise(Bytes traffic, int repeats) override {
     return spend(gpu_.kernels.shortest + traffic / (gpu_.memory_rate * gpu_.kernels.memory), repeats);
+  }
+
+  std::optional<Seconds> time_host_copy(Bytes size, CopyDirection direction, int repeats) override {
+    return spend(size / gpu_.host_rate / (direction == CopyDirection::ToHost ? 1 : 1.2), repeats);
   }
 
   Seconds time_empty_kernel(int repeats, bool queued) override {
@@ -66,10 +69,11 @@ class ModelledProbe : public GpuProbe {
   Seconds spent_;
 };
 
-TEST(Profile, RecoversTheConstantsOfAModelledGpuWithinTwoMinutes) {
+TEST(Profile, RecoversTheConstantsOfAModelledGpuInAboutTwoMinutes) {
   for (const char* preset : {"a100-40gb", "b200"}) {
     Gpu truth = load_gpu(preset);
-    truth.kernels = {0.7, 0.56, 0.6, 0.48, 300, 0.8, microseconds(3), microseconds(7)};
+    truth.kernels = {0.7, 0.56, 0.6, 0.48, 300, 0.8, microseconds(3), microseconds(7), microseconds(4), 0.7, 0.5};
+    truth.host_rate = gigabytes_per_second(21);
     ModelledProbe probe(truth);
     double done = 0;
     const GpuFit fit = fit_gpu(load_gpu(preset), profile_gpu(probe, [&](double share) { done = share; }));
@@ -81,7 +85,12 @@ TEST(Profile, RecoversTheConstantsOfAModelledGpuWithinTwoMinutes) {
     EXPECT_NEAR(fitted.memory, 0.8, 0.002);
     EXPECT_NEAR(fitted.launch / microseconds(7), 1, 0.01);
     EXPECT_LT(fit.mean_error, 0.005);
-    EXPECT_LT(probe.spent().value(), 115) << preset;
+    EXPECT_NEAR(fitted.expert_gap / microseconds(4), 1, 0.02);
+    EXPECT_NEAR(fitted.blockwise, truth.fp8_rate ? 0.7 : GpuKernels().blockwise, 0.011);
+    EXPECT_NEAR(fitted.blockwise_gradient, truth.fp8_rate ? 0.5 : GpuKernels().blockwise_gradient, 0.011);
+    EXPECT_EQ(fit.gpu.host_rate, truth.host_rate);
+    EXPECT_EQ(fit.variants.size(), truth.fp8_rate ? 3 : 2);
+    EXPECT_LT(probe.spent().value(), 150) << preset;
     EXPECT_NEAR(done, 1, 0.01);
   }
 }
@@ -103,6 +112,57 @@ TEST(Profile, TheShippedH100IsTheFitOfItsMeasurements) {
     EXPECT_EQ(field.write(shipped), field.write(fit.gpu)) << field.key;
   }
   EXPECT_LT(fit.mean_error, 0.06);
+}
+
+TEST(Profile, ExpertsShareTheTokensUnevenly) {
+  const auto experts = expert_gemms({.m = 100, .n = 64, .k = 32, .batch = 16, .grouped = true});
+  ASSERT_EQ(experts.size(), 16);
+  int tokens = 0;
+  for (const GemmProblem& expert : experts) {
+    EXPECT_EQ(expert, (GemmProblem{.m = expert.m, .n = 64, .k = 32}));
+    tokens += expert.m;
+  }
+  EXPECT_EQ(tokens, 1600);
+  EXPECT_GT(std::ranges::max(experts, {}, &GemmProblem::m).m, 105);
+
+  const auto sparse = expert_gemms({GemmPrecision::Fp8, GemmPass::WeightGradient, 64, 32, 1, 128, true});
+  EXPECT_THAT(sparse.size(), testing::AllOf(testing::Gt(64), testing::Lt(100)));
+  EXPECT_THAT(sparse, testing::Each(GemmProblem{GemmPrecision::Fp8, GemmPass::WeightGradient, 64, 32, 16}));
+}
+
+TEST(Profile, ConstantsFittedWithoutAModelsExpertsPredictThem) {
+  const Gpu data_sheet = load_gpu("h200");
+  const GpuProfile whole = read_profile(test::source_path("data/profiles/h200.json"));
+  // A model's experts are told by a width of theirs.
+  for (const int width : {768, 1536, 2880, 7168, 14336}) {
+    const auto is_held_out = [&](const GemmTiming& timing) {
+      const auto [type, pass, m, n, k, batch, grouped] = timing.gemm;
+      const auto has = [&](int side) { return side == width || side == 2 * width; };
+      return grouped && (has(n) || has(timing.gemm.accumulates() ? m : k));
+    };
+    GpuProfile rest = whole;
+    ASSERT_GE(std::erase_if(rest.variants, is_held_out), 50);
+    const Gpu gpu = fit_gpu(data_sheet, rest).gpu;
+    double grouped_error = 0, batched_error = 0;
+    for (const GemmTiming& timing : whole.variants) {
+      if (!is_held_out(timing)) continue;
+      layers::Gemm gemm = modelled_gemm(timing.gemm);
+      grouped_error += std::abs(step::burst_time(gpu, gemm) / timing.time - 1);
+      gemm.grouped = false;
+      batched_error += std::abs(step::burst_time(gpu, gemm) / timing.time - 1);
+    }
+    EXPECT_LT(grouped_error, batched_error) << width;
+  }
+}
+
+TEST(Profile, AnOlderProfileLeavesTheNewerConstantsAlone) {
+  Gpu data_sheet = load_gpu("h100-sxm");
+  data_sheet.kernels.expert_gap = microseconds(9);
+  data_sheet.host_rate = gigabytes_per_second(12);
+  const GpuFit fit = fit_gpu(data_sheet, read_profile(first_format()));
+  EXPECT_EQ(fit.gpu.kernels.expert_gap, microseconds(9));
+  EXPECT_EQ(fit.gpu.host_rate, gigabytes_per_second(12));
+  EXPECT_THAT(fit.variants, testing::IsEmpty());
 }
 
 TEST(Profile, APresetIsMatchedOnlyToItsOwnGpu) {
@@ -130,6 +190,11 @@ TEST(ProfileFile, TheFirstFormatOpensAndIsWrittenAgainWhole) {
   EXPECT_EQ(profile_json(read_profile(first_format())), stored);
 }
 
+TEST(ProfileFile, VariantsAndHostCopiesAreWrittenAgainWhole) {
+  const std::string path = test::source_path("data/profiles/h200.json");
+  EXPECT_EQ(profile_json(read_profile(path)), parse_json(read_text_file(path, mebibytes(1)), "sample"));
+}
+
 TEST(ProfileFile, ABadValueIsNamed) {
   const Json good = profile_json(read_profile(first_format()));
   const auto with = [&](const char* pointer, const Json& value) {
@@ -138,7 +203,8 @@ TEST(ProfileFile, ABadValueIsNamed) {
     return refusal([&] { return parse_profile(json.dump(), "p.json"); });
   };
   EXPECT_EQ(with("/bursts/2/time_s", 0), "p.json: bursts[2].time_s must be a number above 0");
-  EXPECT_EQ(with("/bursts/0/precision", "fp4"), "p.json: bursts[0].precision must be bf16 or fp8");
+  EXPECT_EQ(with("/bursts/0/precision", "fp4"),
+            "p.json: bursts[0].precision must be bf16, fp8, fp8_rowwise or fp8_blockwise");
   EXPECT_THAT(with("/bursts/3/group", "layer."), HasSubstr("bursts[3].group must be layer, square"));
   EXPECT_THAT(with("/version", 2), HasSubstr("upgrade weft"));
   EXPECT_THAT(with("/format", "weft-result"), HasSubstr("not a GPU profile"));

@@ -27,7 +27,14 @@ Json json_view(const api::ProfileRecord& record) {
                  {"memory", kernels.memory},
                  {"products", fit->gemms},
                  {"mean_error", fit->mean_error},
-                 {"worst_error", fit->worst_error}};
+                 {"worst_error", fit->worst_error},
+                 {"expert_gap_s", kernels.expert_gap},
+                 {"blockwise", if_fp8(kernels.blockwise)},
+                 {"blockwise_gradient", if_fp8(kernels.blockwise_gradient)},
+                 {"variants", Json::array()}};
+  for (const auto& [group, gemms, mean_error] : fit->variants) {
+    json["fit"]["variants"].push_back({{"group", group}, {"products", gemms}, {"mean_error", mean_error}});
+  }
   return json;
 }
 

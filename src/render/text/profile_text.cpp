@@ -27,6 +27,10 @@ std::string other_measurements_table(const node::GpuProfile& profile) {
   if (largest != profile.elementwise.end()) {
     table.add_row({"Memory", format_rate(largest->traffic / largest->time) + ", read plus written"});
   }
+  if (profile.to_host && profile.from_host) {
+    table.add_row({"Host copies", fmt::format("{} to pinned memory, {} back", format_rate(*profile.to_host),
+                                              format_rate(*profile.from_host))});
+  }
   table.add_row({"Empty kernel", fmt::format("{} queued, {} from the host", format_duration(profile.queued_launch),
                                              format_duration(profile.host_launch))});
   const node::PowerStates& power = profile.power;
@@ -52,6 +56,12 @@ std::string gpu_fit_text(const calibrate::GpuFit& fit) {
   table.add_row(
       {"Model error", fmt::format("{} on average and {} at worst, over {} GEMMs of training layers",
                                   format_percent(fit.mean_error), format_percent(fit.worst_error), fit.gemms)});
+  for (const auto& [group, gemms, mean_error] : fit.variants) {
+    const char* kind = group == "experts"  ? "grouped GEMMs"
+                       : group == "scaled" ? "GEMMs with row or block scales"
+                                           : "GEMMs of LoRA adapters";
+    table.add_row({"", fmt::format("{} on average over {} {}", format_percent(mean_error), gemms, kind)});
+  }
   return fmt::format("Fitted, as shares of the data sheet of {}:\n{}", printable(fit.gpu.name), table.text(2));
 }
 

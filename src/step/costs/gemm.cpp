@@ -14,6 +14,13 @@ double tile_work(const cluster::GemmTable::Tile& tile, double operand_cost, doub
   return results + operand_cost * std::max(0.0, tile.rows + tile.columns - results * free_operands);
 }
 
+/// Experts get uneven counts of tokens, so on average the last tile of each is half full. In a weight gradient the
+/// tokens are the inner dimension, and the rows are the same for all.
+double tiles_down(const layers::Gemm& gemm, double tile_rows) {
+  const bool is_uneven = gemm.grouped && gemm.result_bytes <= 2;
+  return is_uneven ? std::max(1.0, gemm.m / tile_rows + 0.5) : std::ceil(gemm.m / tile_rows);
+}
+
 }  // namespace
 
 FlopsPerSecond burst_rate(const cluster::Gpu& gpu, layers::GemmFormat format) {
@@ -35,7 +42,7 @@ Seconds burst_time(const cluster::Gpu& gpu, const layers::Gemm& gemm) {
   const double free_operands = 1 / table.tiles.front().rows + 1 / table.tiles.front().columns;
   double least = std::numeric_limits<double>::infinity();
   for (const cluster::GemmTable::Tile& tile : table.tiles) {
-    const double tiles = std::ceil(gemm.m / tile.rows) * std::ceil(gemm.n / tile.columns) * gemm.batch;
+    const double tiles = tiles_down(gemm, tile.rows) * std::ceil(gemm.n / tile.columns) * gemm.batch;
     least =
         std::min(least, std::ceil(tiles / gpu.multiprocessors) * tile_work(tile, table.operand_cost, free_operands));
   }
@@ -47,6 +54,11 @@ Seconds burst_time(const cluster::Gpu& gpu, const layers::Gemm& gemm) {
     arithmetic *= 1 + table.accumulation_stall * gemm.result_bytes / 8;
     memory += adding * (1 / table.accumulation_speed - 1);
   }
+  if (gemm.format == layers::GemmFormat::BlockwiseFp8) {
+    arithmetic /= gemm.result_bytes > 2 ? gpu.kernels.blockwise_gradient : gpu.kernels.blockwise;
+  }
+  // Each expert is a kernel of its own. Other streams keep the memory busy while one starts and ends.
+  if (gemm.grouped) arithmetic += gpu.kernels.expert_gap * gemm.batch;
   const Seconds longer = std::max(arithmetic, memory);
   if (longer <= Seconds()) return gpu.kernels.shortest;
   // Arithmetic and memory traffic overlap, but not wholly when they take about as long.

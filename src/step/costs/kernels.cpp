@@ -54,7 +54,9 @@ KernelModel::KernelModel(const parallel::Job& job, const StepConstants& constant
 double KernelModel::gemm_speed(const layers::Gemm& gemm) const {
   double speed = constants_[Constant::GemmSpeed] * constants_[Constant::DeviceSpeed];
   speed *= gemm.format == layers::GemmFormat::Bits16 ? speed_16_bit_ : constants_[Constant::Fp8Speed];
-  if (gemm.format == layers::GemmFormat::BlockScaledFp8) speed *= constants_[Constant::BlockScaledSpeed];
+  if (gemm.format == layers::GemmFormat::BlockScaledFp8 || gemm.format == layers::GemmFormat::BlockwiseFp8) {
+    speed *= constants_[Constant::BlockScaledSpeed];
+  }
   if (gemm.format == layers::GemmFormat::Fp4) speed *= constants_[Constant::Fp4Speed];
   return gemm.grouped ? speed / constants_[Constant::GroupedGemmTime] : speed;
 }
