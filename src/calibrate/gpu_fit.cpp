@@ -139,7 +139,7 @@ void fit_constant(const Gpu& gpu, Value& constant, Value unit, double most, cons
 void fit_variants(Gpu& gpu, const GpuProfile& profile) {
   std::vector<GemmSample> blockwise, gradients;
   for (const GemmSample& sample : samples_of(profile.variants, "scaled", GemmPrecision::Fp8Blockwise)) {
-    if (gpu.fp8_rate) (sample.gemm.result_bytes > 2 ? gradients : blockwise).push_back(sample);
+    if (gpu.fp8_rate) (sample.gemm.sums_tokens ? gradients : blockwise).push_back(sample);
   }
   fit_constant(gpu, gpu.kernels.blockwise, 1.0, kMostSheetShare, blockwise);
   fit_constant(gpu, gpu.kernels.blockwise_gradient, 1.0, kMostSheetShare, gradients);
@@ -181,7 +181,8 @@ layers::Gemm modelled_gemm(const GemmProblem& timed) {
           .batch = static_cast<double>(timed.batch),
           .format = kFormats.at(static_cast<std::size_t>(timed.type)),
           .result_bytes = timed.accumulates() ? 8.0 : 2.0,
-          .grouped = timed.grouped};
+          .grouped = timed.grouped,
+          .sums_tokens = timed.accumulates()};
 }
 
 std::optional<std::string> matching_gpu_preset(const GpuDevice& device) {

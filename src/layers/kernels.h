@@ -37,8 +37,9 @@ struct Gemm {
   double m = 0, n = 0, k = 0;
   double batch = 1;
   GemmFormat format = GemmFormat::Bits16;
-  double result_bytes = 2;  ///< Memory traffic per element of the result: 8 when it is added to an FP32 gradient.
-  bool grouped = false;     ///< Each of the batch is an expert's, with only about this many tokens.
+  double result_bytes = 2;   ///< Memory traffic per element of the result: 8 when it is added to an FP32 gradient.
+  bool grouped = false;      ///< Each of the batch is an expert's, with only about this many tokens.
+  bool sums_tokens = false;  ///< It makes a weight gradient, so its tokens are k and not m.
 
   [[nodiscard]] Flops flops() const { return Flops(2 * m * n * k * batch); }
   [[nodiscard]] Bytes traffic() const { return Bytes(((m + n) * k * bytes_of(format) + m * n * result_bytes) * batch); }

@@ -93,14 +93,15 @@ OperatorList::LinearCost OperatorList::linear_cost(const Linear& linear) const {
   // Transformer Engine's grouped GEMM launches, and casts for, each expert in turn.
   const KernelCost launches =
       grouped && !context.fused_experts ? costs.launch_experts(batch * (recipe ? 2 : 1)) : KernelCost{};
-  const auto gemm = [&](double m, double n, double k, double result_bytes) {
-    return costs.gemm({m, n, k, batch, format, result_bytes, batch > 1 && !context.fused_experts}) + launches;
+  const auto gemm = [&](double m, double n, double k, double result_bytes, bool sums_tokens = false) {
+    return costs.gemm({m, n, k, batch, format, result_bytes, batch > 1 && !context.fused_experts, sums_tokens}) +
+           launches;
   };
   LinearCost cost{gemm(rows, out, in, 2), gemm(rows, in, out, 2)};
   if (!context.lora) {
     const bool fused = context.kernels.fused_gradient_accumulation;
     const double kept = context.gradient_bytes;
-    cost.weight_gradient = gemm(out, in, rows, fused ? 2 * kept : 2);
+    cost.weight_gradient = gemm(out, in, rows, fused ? 2 * kept : 2, true);
     if (!fused) cost.weight_gradient += costs.stream(Bytes(in * out * batch * (2 + 2 * kept)), 1);
   } else if (context.lora->quantized_base && owner != nullptr) {
     const KernelCost dequantize = costs.stream(Bytes(in * out * batch * (kQloraWeightBytes + 2)), 2 * linear.parts);

@@ -14,10 +14,9 @@ double tile_work(const cluster::GemmTable::Tile& tile, double operand_cost, doub
   return results + operand_cost * std::max(0.0, tile.rows + tile.columns - results * free_operands);
 }
 
-/// Experts get uneven counts of tokens, so on average the last tile of each is half full. In a weight gradient the
-/// tokens are the inner dimension, and the rows are the same for all.
+/// Experts get uneven counts of tokens, so on average the last tile of each is half full.
 double tiles_down(const layers::Gemm& gemm, double tile_rows) {
-  const bool is_uneven = gemm.grouped && gemm.result_bytes <= 2;
+  const bool is_uneven = gemm.grouped && !gemm.sums_tokens;
   return is_uneven ? std::max(1.0, gemm.m / tile_rows + 0.5) : std::ceil(gemm.m / tile_rows);
 }
 
@@ -55,7 +54,7 @@ Seconds burst_time(const cluster::Gpu& gpu, const layers::Gemm& gemm) {
     memory += adding * (1 / table.accumulation_speed - 1);
   }
   if (gemm.format == layers::GemmFormat::BlockwiseFp8) {
-    arithmetic /= gemm.result_bytes > 2 ? gpu.kernels.blockwise_gradient : gpu.kernels.blockwise;
+    arithmetic /= gemm.sums_tokens ? gpu.kernels.blockwise_gradient : gpu.kernels.blockwise;
   }
   // Each expert is a kernel of its own. Other streams keep the memory busy while one starts and ends.
   if (gemm.grouped) arithmetic += gpu.kernels.expert_gap * gemm.batch;
