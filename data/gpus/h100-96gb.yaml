@@ -9,6 +9,7 @@ fp8_rate: 1979TFLOPS
 memory: 95GiB             # An estimate: that of the GH200 96 GB.
 memory_rate: 2400GB/s
 nvlink_rate: 450GB/s
+host_rate: 55GB/s         # Measured on an H200, which has the same PCIe 5 x16 link.
 power_cap: 500W
 # Estimates: the H100 SXM's measured figures, since it is the same chip. They describe it at 700 W, and the step model
 # lowers the clock further to keep within the cap.

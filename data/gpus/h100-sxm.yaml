@@ -8,6 +8,7 @@ fp8_rate: 1979TFLOPS
 memory: 79.1GiB
 memory_rate: 3350GB/s
 nvlink_rate: 450GB/s
+host_rate: 55GB/s         # Measured on an H200, which has the same PCIe 5 x16 link.
 power_cap: 700W
 # The rest is measured: weft profile --from data/profiles/h100-sxm.json --out FILE
 profiled_on: "NVIDIA H100 80GB HBM3, driver 580.178.04, cuBLAS 13.1.0"

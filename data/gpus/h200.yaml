@@ -8,6 +8,7 @@ fp8_rate: 1979TFLOPS
 memory: 139.8GiB
 memory_rate: 4800GB/s
 nvlink_rate: 450GB/s
+host_rate: 55GB/s         # Measured: data/profiles/h200.json.
 power_cap: 700W
 # The H100's measured figures: it is the same chip.
 kernels:

@@ -259,7 +259,7 @@ TEST(ProfileCommand, ItsGpuFileChangesAClustersPredictions) {
     EXPECT_EQ(fitted.status, 0) << fitted.err;
     const test::Outcome step = test::run_weft(
         {"simulate", "--cluster", folder.write("cluster.yaml", "base: dgx-h100\ngpu: mine.yaml\n"), "--model",
-         "llama-3.1-8b", "--gpus", "8", "--tp", "4", "--seq", "4096", "--global-batch", "16", "--json"});
+         "llama-3.1-8b", "--gpus", "8", "--tp", "2", "--seq", "8192", "--global-batch", "16", "--json"});
     EXPECT_EQ(step.status, 0) << step.err;
     return parse_json(step.out, "output").at("step_time_s").get<double>();
   };
