@@ -18,11 +18,11 @@ struct GpuKernels {
   double fp8_sustained = 0.66;
   double ramp_depth = 200;  ///< A tile's start and end cost as much as this many more steps along the inner dimension.
   double memory = 0.88;     ///< Bytes read plus bytes written, in a large element-wise kernel.
-  Seconds shortest = microseconds(2);      ///< From one queued empty kernel to the next.
-  Seconds launch = microseconds(4);        ///< The same when the host launches each in turn.
-  Seconds expert_gap = microseconds(1.6);  ///< What the tensor cores lose to each expert of a grouped GEMM.
-  double blockwise = 0.88;                 ///< Blockwise FP8's rate, as a share of that with a scale for each tensor.
-  double blockwise_gradient = 0.74;        ///< The same in a weight gradient, whose operands both have small blocks.
+  Seconds shortest = microseconds(2);       ///< From one queued empty kernel to the next.
+  Seconds launch = microseconds(4);         ///< The same when the host launches each in turn.
+  Seconds expert_gap = microseconds(1.96);  ///< What the tensor cores lose to each expert of a grouped GEMM.
+  double blockwise = 0.89;                  ///< Blockwise FP8's rate, as a share of that with a scale for each tensor.
+  double blockwise_gradient = 0.72;         ///< The same in a weight gradient, whose operands both have small blocks.
 };
 
 /// What the whole board draws. What is left out is estimated from the power cap.
