@@ -1,5 +1,6 @@
-# NVIDIA-NeMo/Automodel: FSDP2 and PyTorch's pipelining around models that use Transformer Engine's attention, norms and
-# GEMMs. Its benchmarks keep the weights, their gradients and Adam's moments all in BF16.
+# NVIDIA-NeMo/Automodel 36044ad3d (components/{distributed,moe,models/common,quantization}, examples/llm_benchmark):
+# FSDP2 and PyTorch's pipelining around models that use Transformer Engine's attention, norms and GEMMs.
+# Its benchmarks keep the weights, their gradients and Adam's moments all in BF16.
 description: NeMo Automodel, with FSDP2 and expert parallelism
 stage_split: light-ends
 runs:
@@ -8,13 +9,15 @@ runs:
   pipeline_parallel: true
   context_parallel: true
   expert_parallel: true
+  separate_expert_tp: true
   zero: [2, 3] # kept gathered after forward; sharded again
   zero_with_pipeline: [2, 3]
   hybrid_sharding: true
   schedules: [1f1b, interleaved, gpipe]
-  recompute: [none, full]
+  recompute: [none, selective, full]
+  selective: per_op
   rank_orders: [tp-cp-dp-pp]
-  restrictions: [micro-batches-fill-pipeline]
+  restrictions: [micro-batches-fill-pipeline, expert-parallel-keeps-experts-whole]
   fp16: false
   fp8: true
   fp8_recipe: tensorwise

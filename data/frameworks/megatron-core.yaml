@@ -16,7 +16,8 @@ runs:
   chosen_end_stages: true
   recompute: [none, selective, full]
   rank_orders: [tp-cp-dp-pp, tp-cp-pp-dp] # the second is --use-tp-pp-dp-mapping
-  restrictions: [experts-need-sequence-parallel, biased-experts-stay-whole, inner-pipeline-needs-plain-data]
+  restrictions: [experts-need-sequence-parallel, biased-experts-stay-whole, inner-pipeline-needs-plain-data,
+                 tp-overlap-needs-one-domain]
   fp8: true
   fp8_recipes: [tensorwise, blockwise, mxfp8, nvfp4] # beside delayed
   recompute_modules: [core_attn, layernorm, moe_act, mla_up_proj, mlp, shared_experts, moe]

@@ -1,8 +1,9 @@
-# pytorch/torchtitan 73a0e6979 (v0.2.2): torchtitan/{config/job_config.py,distributed,models/llama3/infra}, docs/fsdp.md;
-# and PyTorch's torch/distributed/pipelining/{stage,schedules}.py.
+# pytorch/torchtitan 73a0e6979 (v0.2.2): torchtitan/{config/job_config.py,distributed,models,components/quantization},
+# docs/fsdp.md; and PyTorch's torch/distributed/pipelining/{stage,schedules}.py.
 description: torchtitan with FSDP2 and torch.compile
 stage_split: light-ends
 runs:
+  models: [llama, llama4_text, qwen3, qwen3_moe, deepseek_v2, deepseek_v3, kimi_k2, gpt_oss]
   tensor_parallel: true
   sequence_parallel: always
   pipeline_parallel: true
@@ -20,7 +21,9 @@ runs:
   rank_orders: [tp-cp-dp-pp]
   shards_on_device_mesh: true
   restrictions: [half-precision-needs-replicas, micro-batches-fill-pipeline, no-pipeline-for-qwen3,
-                 no-pipeline-or-context-for-gpt-oss, zero-bubble-is-uncompiled, async-tp-needs-compile]
+                 no-pipeline-or-context-for-gpt-oss, zero-bubble-is-uncompiled, async-tp-needs-compile,
+                 tp-overlap-needs-one-domain, no-context-for-deepseek-or-llama4, deepep-for-deepseek-and-llama4-only,
+                 no-compiled-tp-for-mxfp8, no-pipeline-or-context-for-fp8-experts]
   fp16: false
   fp8: true
   fp8_recipe: tensorwise

@@ -2,6 +2,7 @@
 # the defaults of DeepseekV2Config in transformers. With 60 layers, it has the 236B parameters and 21B active ones of the
 # model card, deepseek-ai/DeepSeek-V2 on the Hugging Face Hub.
 description: DeepSeek-V2
+family: deepseek_v2
 layers: 60
 hidden: 5120
 heads: 128

@@ -1,5 +1,6 @@
 # Shape: config.json of deepseek-ai/DeepSeek-V3.2 on the Hugging Face Hub.
 description: DeepSeek-V3.2
+family: deepseek_v32
 left_out: the multi-token prediction module
 layers: 61
 hidden: 7168

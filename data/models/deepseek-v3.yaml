@@ -1,5 +1,6 @@
 # Shape: config.json of deepseek-ai/DeepSeek-V3 on the Hugging Face Hub.
 description: DeepSeek-V3
+family: deepseek_v3
 left_out: the multi-token prediction module
 layers: 61
 hidden: 7168

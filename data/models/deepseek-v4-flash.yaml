@@ -1,5 +1,6 @@
 # Shape: config.json of deepseek-ai/DeepSeek-V4-Flash on the Hugging Face Hub.
 description: DeepSeek-V4-Flash
+family: deepseek_v4
 left_out: the multi-token prediction module
 layers: 43
 hidden: 4096

@@ -1,5 +1,6 @@
 # Shape: config.json of google/gemma-2-9b on the Hugging Face Hub.
 description: Gemma 2 9B
+family: gemma2
 layers: 42
 hidden: 3584
 heads: 16

@@ -1,5 +1,6 @@
 # Shape: config.json of google/gemma-3-27b-pt on the Hugging Face Hub.
 description: Gemma 3 27B
+family: gemma3_text
 left_out: the vision tower
 layers: 62
 hidden: 5376

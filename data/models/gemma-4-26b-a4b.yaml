@@ -1,5 +1,6 @@
 # Shape: config.json of google/gemma-4-26B-A4B on the Hugging Face Hub.
 description: Gemma 4 26B-A4B
+family: gemma4_text
 left_out: the vision tower
 layers: 30
 hidden: 2816

@@ -1,5 +1,6 @@
 # Shape: config.json of zai-org/GLM-5 on the Hugging Face Hub.
 description: GLM-5
+family: glm_moe_dsa
 left_out: the multi-token prediction module
 layers: 78
 hidden: 6144

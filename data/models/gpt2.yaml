@@ -1,5 +1,6 @@
 # Shape: config.json of openai-community/gpt2 on the Hugging Face Hub.
 description: GPT-2 small
+family: gpt2
 layers: 12
 hidden: 768
 heads: 12

@@ -1,5 +1,6 @@
 # Shape: Narayanan et al. 2021 (arXiv 2104.04473), with dense attention in every layer and Megatron-LM's dropout.
 description: GPT-3 175B
+family: gpt2
 layers: 96
 hidden: 12288
 heads: 96

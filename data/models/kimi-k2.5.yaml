@@ -1,5 +1,6 @@
 # Shape: config.json of moonshotai/Kimi-K2.5 on the Hugging Face Hub.
 description: Kimi K2.5
+family: kimi_k2
 left_out: the vision tower
 layers: 61
 hidden: 7168

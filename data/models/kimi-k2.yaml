@@ -1,5 +1,6 @@
 # Shape: the language model, of type kimi_k2, in config.json of moonshotai/Kimi-K2.5 on the Hugging Face Hub.
 description: Kimi K2
+family: kimi_k2
 layers: 61
 hidden: 7168
 heads: 64

@@ -1,5 +1,6 @@
 # Shape: config.json of meta-llama/Llama-2-7b-hf on the Hugging Face Hub.
 description: Llama 2 7B
+family: llama
 layers: 32
 hidden: 4096
 heads: 32

@@ -1,5 +1,6 @@
 # Shape: config.json of meta-llama/Llama-3.1-8B on the Hugging Face Hub.
 description: Llama 3.1 8B
+family: llama
 layers: 32
 hidden: 4096
 heads: 32

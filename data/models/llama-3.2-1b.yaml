@@ -1,5 +1,6 @@
 # Shape: config.json of meta-llama/Llama-3.2-1B on the Hugging Face Hub.
 description: Llama 3.2 1B
+family: llama
 layers: 16
 hidden: 2048
 heads: 32

@@ -1,5 +1,6 @@
 # Shape: config.json of meta-llama/Llama-4-Maverick-17B-128E-Instruct on the Hugging Face Hub.
 description: Llama 4 Maverick
+family: llama4_text
 left_out: the vision tower
 layers: 48
 hidden: 5120

@@ -1,5 +1,6 @@
 # Shape: config.json of XiaomiMiMo/MiMo-V2-Flash on the Hugging Face Hub.
 description: MiMo-V2-Flash
+family: mimo_v2_flash
 layers: 48
 hidden: 4096
 heads: 64

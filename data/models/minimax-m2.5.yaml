@@ -1,5 +1,6 @@
 # Shape: config.json of MiniMaxAI/MiniMax-M2.5 on the Hugging Face Hub.
 description: MiniMax-M2.5
+family: minimax_m2
 left_out: the multi-token prediction module
 layers: 62
 hidden: 3072

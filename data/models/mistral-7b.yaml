@@ -1,5 +1,6 @@
 # Shape: config.json of mistralai/Mistral-7B-v0.1 on the Hugging Face Hub.
 description: Mistral 7B v0.1
+family: mistral
 layers: 32
 hidden: 4096
 heads: 32

@@ -1,5 +1,6 @@
 # Shape: Liu et al. 2025, MoE Parallel Folding (arXiv 2504.14960).
 description: Mixtral 8x22B
+family: mixtral
 layers: 56
 hidden: 6144
 heads: 48

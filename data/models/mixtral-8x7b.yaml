@@ -1,5 +1,6 @@
 # Shape: config.json of mistralai/Mixtral-8x7B-v0.1 on the Hugging Face Hub.
 description: Mixtral 8x7B
+family: mixtral
 layers: 32
 hidden: 4096
 heads: 32

@@ -1,5 +1,6 @@
 # Shape: Narayanan et al. 2021 (arXiv 2104.04473), table 1.
 description: Megatron-Turing NLG 530B
+family: gpt2
 layers: 105
 hidden: 20480
 heads: 128

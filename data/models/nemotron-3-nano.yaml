@@ -1,5 +1,6 @@
 # Shape: config.json of nvidia/NVIDIA-Nemotron-3-Nano-30B-A3B-BF16 on the Hugging Face Hub.
 description: Nemotron 3 Nano 30B-A3B
+family: nemotron_h
 layers: 52
 hidden: 2688
 heads: 32

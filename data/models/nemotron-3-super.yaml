@@ -1,5 +1,6 @@
 # Shape: config.json of nvidia/NVIDIA-Nemotron-3-Super-120B-A12B-FP8 on the Hugging Face Hub.
 description: Nemotron 3 Super 120B-A12B
+family: nemotron_h
 left_out: the multi-token prediction module
 layers: 88
 hidden: 4096

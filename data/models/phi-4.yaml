@@ -1,5 +1,6 @@
 # Shape: config.json of microsoft/phi-4 on the Hugging Face Hub.
 description: Phi-4
+family: phi3
 layers: 40
 hidden: 5120
 heads: 40

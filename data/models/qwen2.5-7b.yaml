@@ -1,5 +1,6 @@
 # Shape: config.json of Qwen/Qwen2.5-7B on the Hugging Face Hub.
 description: Qwen2.5 7B
+family: qwen2
 layers: 28
 hidden: 3584
 heads: 28

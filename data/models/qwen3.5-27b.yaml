@@ -1,5 +1,6 @@
 # Shape: config.json of Qwen/Qwen3.5-27B on the Hugging Face Hub.
 description: Qwen3.5 27B
+family: qwen3_5_text
 left_out: the vision tower and the multi-token prediction module
 layers: 64
 hidden: 5120

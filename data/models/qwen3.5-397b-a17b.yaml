@@ -1,5 +1,6 @@
 # Shape: config.json of Qwen/Qwen3.5-397B-A17B on the Hugging Face Hub.
 description: Qwen3.5 397B-A17B
+family: qwen3_5_moe_text
 left_out: the vision tower and the multi-token prediction module
 layers: 60
 hidden: 4096

@@ -3,6 +3,14 @@
 namespace weft::cli {
 namespace {
 
+void print_result(const api::Arguments& arguments, const api::TraceRecord& record) { print_view(arguments, record); }
+
+void print_result(const api::Arguments& arguments, const api::StepRecord& record) {
+  if (!record.launch || arguments.has("--json")) return print_view(arguments, record);
+  notice(render::launch_summary(record));
+  print(record.launch->text);
+}
+
 ExitStatus print_simulation(const api::Arguments& arguments) {
   const auto timeline_path = output_path(arguments, "--trace");
   const auto run_and_print = [&](const auto& request) {
@@ -11,7 +19,7 @@ ExitStatus print_simulation(const api::Arguments& arguments) {
       write_file(*timeline_path, render::timeline_trace(record));
       notice("wrote " + *timeline_path + "; open it at ui.perfetto.dev");
     }
-    print_view(arguments, record);
+    print_result(arguments, record);
   };
   Notes notes(print_note);
   std::visit(run_and_print, read_simulate_request(arguments, notes));

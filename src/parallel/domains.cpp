@@ -123,6 +123,13 @@ int expert_domains(const Job& job, const Layout& layout) {
   return std::min(layout.ep, (layout.ep * layout.expert_tensor_ranks() + block - 1) / block);
 }
 
+bool overlaps_tensor_traffic(const Job& job, const Layout& layout) {
+  const int block = layout.gpus_per_domain.value_or(job.cluster.domain_size());
+  const bool spans_domains = job.gpus > block && block % layout.tp != 0;
+  return layout.overlap &&
+         !(spans_domains && job.framework.runs.restrictions.contains(Restriction::TpOverlapNeedsOneDomain));
+}
+
 std::optional<int> segment_nodes(const Job& job, const Layout& layout) {
   const std::optional<int> block = layout.gpus_per_domain;
   if (!block || !domains_span_nodes(job.cluster) || gpus_of_whole_nodes(job) % *block != 0) return std::nullopt;

@@ -30,6 +30,9 @@ std::vector<std::string> straddling_groups(const Job& job, const Layout& layout)
 /// How many NVLink domains an expert group spans, if it starts at the start of one.
 int expert_domains(const Job& job, const Layout& layout);
 
+/// Whether the optional overlap of TP's collectives is on. Some frameworks have it only within an NVLink domain.
+bool overlaps_tensor_traffic(const Job& job, const Layout& layout);
+
 /// The nodes for Slurm's --segment; empty if the layout needs none, or its blocks do not divide the job.
 std::optional<int> segment_nodes(const Job& job, const Layout& layout);
 

@@ -38,15 +38,28 @@ enum class Restriction {
   /// them only on request.
   ZeroBubbleIsUncompiled,
   AsyncTpNeedsCompile,
+  TpOverlapNeedsOneDomain,  ///< Its kernels write into their peers' memory. Across domains, the job runs without it.
+  NoContextForDeepSeekOrLlama4,
+  DeepEpForDeepSeekAndLlama4Only,  ///< And only with whole experts.
+  NoCompiledTpForMxfp8,
+  NoPipelineOrContextForFp8Experts,
+  ExpertParallelKeepsExpertsWhole,  ///< No expert TP with ep above 1.
+  NoPipelineForTiedEmbeddings,
+  NoDeepEpForQuantizedExperts,
+  NoNvfp4ForExperts,
 };
-inline constexpr EnumNames<Restriction, 9> kRestrictionNames{
+inline constexpr EnumNames<Restriction, 18> kRestrictionNames{
     "restriction",
     {"experts-need-sequence-parallel", "biased-experts-stay-whole", "inner-pipeline-needs-plain-data",
      "half-precision-needs-replicas", "micro-batches-fill-pipeline", "no-pipeline-for-qwen3",
-     "no-pipeline-or-context-for-gpt-oss", "zero-bubble-is-uncompiled", "async-tp-needs-compile"}};
+     "no-pipeline-or-context-for-gpt-oss", "zero-bubble-is-uncompiled", "async-tp-needs-compile",
+     "tp-overlap-needs-one-domain", "no-context-for-deepseek-or-llama4", "deepep-for-deepseek-and-llama4-only",
+     "no-compiled-tp-for-mxfp8", "no-pipeline-or-context-for-fp8-experts", "expert-parallel-keeps-experts-whole",
+     "no-pipeline-for-tied-embeddings", "no-deepep-for-quantized-experts", "no-nvfp4-for-experts"}};
 
 /// The layouts that a framework can run.
 struct FrameworkAbilities {
+  std::vector<std::string> models;  ///< The model families that it has code for; empty for any.
   bool tensor_parallel = false, pipeline_parallel = false, context_parallel = false, expert_parallel = false;
   SequenceParallelism sequence_parallel = SequenceParallelism::Never;
   bool separate_expert_tp = false;  ///< Experts may be split over fewer ranks than attention is.
@@ -141,7 +154,7 @@ struct FrameworkReserve {
 
 struct Framework {
   std::string name;
-  std::string preset;  ///< The preset that it is, or that its file builds on: the key of its fitted constants.
+  std::string preset;  ///< The first preset that it builds on, or itself: the key of its fitted constants.
   std::string description;
   FrameworkAbilities runs;
   StageSplit stage_split = StageSplit::Even;

@@ -1,10 +1,12 @@
 #include "parallel/framework.h"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "cluster/fields.h"
 #include "cluster/presets.h"
 #include "core/io/embedded.h"
+#include "model/importers/hugging_face.h"
 #include "parallel/framework_file.h"
 
 namespace weft::parallel {
@@ -34,6 +36,24 @@ ValueKind<SmallSet<Value>> set_of(const ValueKind<Value>& item) {
           }};
 }
 
+/// A YAML list of model families, or `any`.
+ValueKind<std::vector<std::string>> model_families() {
+  return {[](const std::string& text) {
+            std::vector<std::string> families;
+            if (lower(text) == "any") return families;
+            const std::vector<std::string> known = model::hugging_face_model_types();
+            for (const std::string_view part : split(text, ',')) {
+              const std::string& family = families.emplace_back(lower(trim(part)));
+              if (std::ranges::count(known, family) == 0)
+                throw InputError(unknown_name_message("family", family, known));
+            }
+            return families;
+          },
+          [](const std::vector<std::string>& families) {
+            return families.empty() ? std::string("any") : "[" + join(families, ", ") + "]";
+          }};
+}
+
 using FrameworkFields = std::vector<Field<Framework>>;
 
 /// Adds the fields of one section of the file. `reach` leads from a framework to that section.
@@ -48,6 +68,7 @@ auto section_of(FrameworkFields& fields, const std::string& prefix, Reach reach)
 void add_ability_fields(FrameworkFields& fields) {
   using A = FrameworkAbilities;
   const auto add = section_of(fields, "runs.", &Framework::runs);
+  add("models", &A::models, model_families());
   add("tensor_parallel", &A::tensor_parallel, kinds::yes_or_no());
   add("sequence_parallel", &A::sequence_parallel, kinds::choice(kSequenceParallelismNames));
   add("tp_above_kv_heads", &A::tp_above_kv_heads, kinds::yes_or_no());
@@ -169,9 +190,9 @@ Framework load_framework(const std::string& name_or_path) {
                      ": a framework file starts from a preset; add 'base: " + kDefaultFramework + "' or the like");
   }
   Framework framework;
+  framework.preset = layers.front().name;
   for (const SettingsLayer& layer : layers) {
     framework.name = layer.is_preset ? layer.name : std::filesystem::path(layer.name).stem().string();
-    if (layer.is_preset) framework.preset = layer.name;
     for (const Setting& setting : layer.settings) apply_setting(framework, setting, framework_fields());
   }
   return framework;

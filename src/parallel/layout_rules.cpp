@@ -20,8 +20,8 @@ class LayoutRules {
 
   [[nodiscard]] bool hold() const {
     return degrees() && batch() && framework_dimensions() && layers() && tensor() && context() && experts() &&
-           sharding() && device_mesh() && schedule() && stages() && restrictions() &&
-           tuning_is_legal(job_, layout_, broken_) &&
+           sharding() && device_mesh() && schedule() && stages() && restrictions() && model_restrictions() &&
+           precision_restrictions() && tuning_is_legal(job_, layout_, broken_) &&
            (!layout_.gpus_per_domain || can_take_blocks(job_, *layout_.gpus_per_domain, broken_));
   }
 
@@ -29,6 +29,8 @@ class LayoutRules {
   [[nodiscard]] bool lacks(std::string_view what, std::string_view instead) const {
     return broken_("{} has no {}; use {}, or another --framework", job_.framework.name, what, instead);
   }
+
+  [[nodiscard]] bool has(Restriction restriction) const { return runs_.restrictions.contains(restriction); }
 
   [[nodiscard]] bool degrees() const {
     const Layout& l = layout_;
@@ -138,13 +140,17 @@ class LayoutRules {
     if (job_.seq % (std::int64_t{2} * l.cp * l.tp) != 0) {
       return broken_("in {}, the sequence ({}) must be divisible by 2 x cp x tp", name, job_.seq);
     }
+    if (l.ep > 1 && l.shards() * l.tp % (l.ep * l.expert_tensor_ranks()) != 0) {
+      return broken_("in {}, experts are spread over the ranks that shard; use --zero 2 or 3, or --ep 1", name);
+    }
+    if (l.ep == 1 && l.expert_tensor_ranks() != l.tp)
+      return broken_("in {}, expert tp must be tp unless ep is above 1", name);
     return l.expert_tp.value_or(1) == 1 || l.expert_tp == l.tp || broken_("in {}, expert tp must be 1 or tp", name);
   }
 
   [[nodiscard]] bool restrictions() const {
     const Layout& l = layout_;
     const std::string& name = job_.framework.name;
-    const auto has = [&](Restriction restriction) { return runs_.restrictions.contains(restriction); };
     const bool biased_experts = model_.experts && model_.mlp_bias;
     if (model_.experts && l.tp > 1 && !l.sp && has(Restriction::ExpertsNeedSequenceParallel)) {
       return broken_("a mixture of experts with tp above 1 needs sequence parallelism; use --sp");
@@ -164,6 +170,25 @@ class LayoutRules {
       return broken_("{} needs at least pp ({}) micro-batches per step, and there are {}", name, l.pp,
                      job_.micro_batches(l));
     }
+    if (l.ep > 1 && l.expert_tensor_ranks() > 1 && has(Restriction::ExpertParallelKeepsExpertsWhole)) {
+      return lacks("tensor parallelism for experts with ep above 1", "--expert-tp 1");
+    }
+    return true;
+  }
+
+  [[nodiscard]] bool model_restrictions() const {
+    const Layout& l = layout_;
+    const auto is_deepseek_or_llama4 = [&] { return model_.latent || model_.family == "llama4_text"; };
+    if (l.cp > 1 && has(Restriction::NoContextForDeepSeekOrLlama4) && is_deepseek_or_llama4()) {
+      return lacks("context parallelism for DeepSeek or Llama 4", "--cp 1");
+    }
+    if (l.dispatcher == layers::DispatcherKind::DeepEp && has(Restriction::DeepEpForDeepSeekAndLlama4Only)) {
+      if (!is_deepseek_or_llama4()) return lacks("deepep but for DeepSeek and Llama 4", "--dispatcher alltoall");
+      if (l.expert_tensor_ranks() > 1) return lacks("deepep with tensor parallelism for experts", "--expert-tp 1");
+    }
+    if (l.pp > 1 && model_.tied_embeddings && has(Restriction::NoPipelineForTiedEmbeddings)) {
+      return lacks("pipeline for tied embeddings", "--pp 1");
+    }
     if (l.pp > 1 && (model_.family == "qwen3" || model_.family == "qwen3_moe") &&
         has(Restriction::NoPipelineForQwen3)) {
       return lacks("pipeline for Qwen3", "--pp 1");
@@ -172,6 +197,24 @@ class LayoutRules {
       return lacks("pipeline or context parallelism for gpt-oss", "--pp 1 --cp 1");
     }
     return true;
+  }
+
+  [[nodiscard]] bool precision_restrictions() const {
+    const Layout& l = layout_;
+    if (!job_.scaling()) return true;
+    if (job_.precision == Precision::Mxfp8 && l.tp > 1 && job_.framework.kernels.compiled &&
+        job_.recipe.fp8_experts_only != true && has(Restriction::NoCompiledTpForMxfp8)) {
+      return lacks("tensor parallelism for compiled MXFP8 layers", "--tp 1");
+    }
+    if (!model_.experts) return true;
+    if (job_.precision == Precision::Fp8 && l.pp * l.cp > 1 && has(Restriction::NoPipelineOrContextForFp8Experts)) {
+      return lacks("pipeline or context parallelism for FP8 experts", "--pp 1 --cp 1");
+    }
+    if (job_.precision == Precision::Nvfp4 && has(Restriction::NoNvfp4ForExperts)) {
+      return lacks("NVFP4 for experts", "--precision mxfp8");
+    }
+    return l.dispatcher != layers::DispatcherKind::DeepEp || !has(Restriction::NoDeepEpForQuantizedExperts) ||
+           lacks("deepep for quantized experts", "--dispatcher hybridep");
   }
 
   [[nodiscard]] bool schedule() const {
@@ -209,6 +252,9 @@ class LayoutRules {
     if (const std::optional<StageString>& string = job_.recipe.pipeline_layout) {
       if (chunks != string->chunks()) {
         return broken_("pp x vpp ({} x {}) must equal the pipeline layout's {} stages", l.pp, l.vpp, string->chunks());
+      }
+      if (string->mtp_layers > 0 && string->mtp_chunk < chunks - l.pp) {
+        return broken_("the pipeline layout's m must be in one of its last pp ({}) stages", l.pp);
       }
       return !sets_ends || broken_("give a pipeline layout or the end stages' layers, not both");
     }

@@ -94,6 +94,15 @@ void set_kernels(Framework& framework, const Recipe& recipe) {
   }
 }
 
+/// Transformer Engine's ring refuses sliding windows, and only its all-to-all takes attention sinks (d0067d0da,
+/// context_parallel.py). Without sinks the job gathers keys and values, which sets no limit on cp.
+void set_context_exchange(Framework& framework, const layers::ModelSpec& model) {
+  using layers::ContextExchange;
+  if (framework.sends.context_exchange != ContextExchange::Ring || !model.window) return;
+  const bool has_sinks = model.family == "gpt_oss" || model.family == "mimo_v2_flash";
+  framework.sends.context_exchange = has_sinks ? ContextExchange::AllToAll : ContextExchange::AllGather;
+}
+
 }  // namespace
 
 void apply_recipe(Job& job) {
@@ -103,6 +112,7 @@ void apply_recipe(Job& job) {
   add_mtp_layers(job);
   set_training_state(job.framework, job.recipe);
   set_kernels(job.framework, job.recipe);
+  set_context_exchange(job.framework, job.model.spec());
 }
 
 }  // namespace weft::parallel

@@ -1,4 +1,5 @@
-// The combinations that Megatron-Core refuses are from its transformer_config.py (d98e8a64dd).
+// The combinations that Megatron-Core refuses are from NVIDIA/Megatron-LM d98e8a64dd: transformer_config.py,
+// training/arguments.py, moe/experts.py, fsdp/mcore_fsdp_adapter.py and the optimizers.
 
 #include "parallel/tuning_rules.h"
 
@@ -57,13 +58,25 @@ bool fused_experts_are_legal(const Job& job, const Layout& layout, const Broken&
 bool graphs_are_legal(const Job& job, const Layout& layout, const Broken& broken) {
   if (layout.cuda_graphs == CudaGraphs::None) return true;
   if (!job.framework.runs.cuda_graphs) return lacks_setting(job, broken, "CUDA graphs", "--cuda-graphs");
-  if (layout.offload_layers > 0) return broken("CUDA graphs cannot capture layers that are offloaded");
-  if (layout.cuda_graphs == CudaGraphs::Partial) {
-    return layout.recompute != Recompute::Full || broken("partial CUDA graphs cannot recompute whole layers");
+  const layers::Modules modules = job.framework.recomputation(layout).modules;
+  const layers::ModelSpec& model = job.model.spec();
+  if ((model.attention_dropout && modules.contains(Module::CoreAttention)) ||
+      (model.dropout && (modules.contains(Module::Mlp) || modules.contains(Module::Moe)))) {
+    return broken("CUDA graphs cannot recompute a module that has dropout");
   }
-  return !job.model.has_experts() || job.recipe.capacity_factor ||
-         (layout.dispatcher == DispatcherKind::HybridEp && layout.fused_experts) ||
-         broken("a full CUDA graph needs fixed shapes: --capacity-factor, or --dispatcher hybridep --fused-experts");
+  if (layout.cuda_graphs == CudaGraphs::Partial) {
+    if (layout.offload_layers > 0) return broken("partial CUDA graphs cannot capture layers that are offloaded");
+    if (layout.ep_overlap && layout.zero > 1)
+      return broken("with ZeRO 2 or 3, --ep-overlap excludes partial CUDA graphs");
+    return (layout.recompute != Recompute::Full && !modules.contains(Module::Moe)) ||
+           broken("partial CUDA graphs cannot recompute whole layers or the module moe");
+  }
+  if (!job.model.has_experts() || job.recipe.capacity_factor) return true;
+  if (layout.dispatcher != DispatcherKind::HybridEp || !layout.fused_experts) {
+    return broken("a full CUDA graph needs fixed shapes: --capacity-factor, or --dispatcher hybridep --fused-experts");
+  }
+  return (layout.offload_layers == 0 && !layout.module_offload) ||
+         broken("a full CUDA graph keeps the experts' activations in a paged stash, which cannot be offloaded");
 }
 
 bool modules_are_legal(const Job& job, const Layout& layout, const Broken& broken) {
@@ -77,6 +90,13 @@ bool modules_are_legal(const Job& job, const Layout& layout, const Broken& broke
   if (const layers::Modules present = modules_of(job.model); !present.contains(modules)) {
     return broken("{} has no {} to recompute", job.model.name(), layers::modules_text({modules.bits & ~present.bits}));
   }
+  if (modules.contains(Module::MoeActivation) && !job.framework.kernels.grouped_experts) {
+    return broken("recomputing moe_act needs grouped GEMMs");
+  }
+  if (job.scaling() == layers::Scaling::Delayed &&
+      (modules.contains(Module::MoeActivation) || modules.contains(Module::LayerNorm))) {
+    return broken("delayed FP8 scaling cannot recompute moe_act or layernorm; use --fp8-recipe tensorwise");
+  }
   return !modules.contains(layers::Modules::of(Module::PerOp, Module::EveryNthLayer)) ||
          broken("give one of per_op and every_nth_layer");
 }
@@ -89,18 +109,34 @@ bool offload_is_legal(const Job& job, const Layout& layout, const Broken& broken
   if (layout.optimizer_offload && (layout.zero == 0 || job.recipe.optimizer == Optimizer::Muon)) {
     return broken("--optimizer-offload needs ZeRO and Adam");
   }
+  if (layout.optimizer_offload && runs.refuses_tunings && job.gathers_fp8(layout) &&
+      job.scaling() != layers::Scaling::Delayed) {
+    return broken("--optimizer-offload keeps FP8 weights only with delayed scaling; give --no-fp8-param-gather");
+  }
   if (layout.offload_layers == 0 && !layout.module_offload) return true;
   if (!runs.activation_offload) {
     return lacks_setting(job, broken, "offload of activations", "--offload-layers and --module-offload");
   }
   if (layout.recompute == Recompute::Full) return broken("full recomputation leaves no activations to offload");
-  if (layout.offload_layers == 0) return true;
+  if (layout.offload_layers == 0) {
+    if (job.model.has_experts() && !job.framework.kernels.grouped_experts)
+      return broken("--module-offload needs grouped GEMMs");
+    return !layout.recompute_modules.contains(Module::Moe) ||
+           broken("recomputing moe leaves none of the experts' activations to offload");
+  }
   if (layout.module_offload) return broken("give one of --offload-layers and --module-offload");
   if (layout.pp > 1 || layout.recompute != Recompute::None || !layout.recompute_modules.empty()) {
     return broken("--offload-layers needs --pp 1 and no recomputation; --module-offload does not");
   }
   return layout.offload_layers < job.model.layers() ||
          broken("--offload-layers must be below the model's {} layers", job.model.layers());
+}
+
+bool muon_is_legal(const Job& job, const Layout& layout, const Broken& broken) {
+  if (job.recipe.optimizer != Optimizer::Muon) return true;
+  if (job.precision == Precision::Fp16) return broken("Muon does not train in FP16; use --precision bf16");
+  return (layout.zero <= 1 && layout.shard_size.value_or(layout.replicas()) == layout.replicas()) ||
+         broken("Muon deals whole matrices out to all replicas; use --zero 0 or 1, and no --shard-size");
 }
 
 }  // namespace
@@ -126,7 +162,8 @@ bool tuning_is_legal(const Job& job, const Layout& layout, const Broken& broken)
   }
   return dispatcher_is_legal(job, layout, broken) && exchange_overlap_is_legal(job, layout, broken) &&
          fused_experts_are_legal(job, layout, broken) && graphs_are_legal(job, layout, broken) &&
-         modules_are_legal(job, layout, broken) && offload_is_legal(job, layout, broken);
+         modules_are_legal(job, layout, broken) && offload_is_legal(job, layout, broken) &&
+         muon_is_legal(job, layout, broken);
 }
 
 }  // namespace weft::parallel

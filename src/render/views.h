@@ -53,6 +53,7 @@ Json nccl_tests_json(const results::Run& run, const api::BenchRequest& request, 
 
 /// One line on the plan at this index, whose launch settings the record has.
 std::string launch_summary(const api::PlanRecord& record, std::size_t index);
+std::string launch_summary(const api::StepRecord& record);
 /// A cluster file that needs no other. Its comments say where each parameter comes from, and how well it fits.
 std::string calibrated_cluster_file(const api::CalibrateRecord& record);
 

@@ -201,13 +201,14 @@ std::vector<Job> read_jobs(const Arguments& arguments, Notes& notes, std::span<c
   return jobs_for_counts(arguments, cluster, counts, framework, notes);
 }
 
-Job read_job(const Arguments& arguments, Notes& notes, std::span<const Setting> overrides) {
+Job read_job(const Arguments& arguments, Notes& notes, std::span<const Setting> overrides,
+             const std::string& framework) {
   const Cluster cluster = required_cluster(arguments, notes, overrides);
   std::vector<int> counts = arguments.integers("--gpus", 1, kMaxGpus);
   if (counts.size() > 1)
     throw InputError("--gpus: give one count here, with no thousands separator; 'weft plan' takes a list");
   if (counts.empty()) counts = {implied_gpu_count(arguments, cluster)};
-  return jobs_for_counts(arguments, cluster, counts, kDefaultFramework, notes).front();
+  return jobs_for_counts(arguments, cluster, counts, framework, notes).front();
 }
 
 std::vector<std::string> remark_on_lists(const Arguments& arguments, const std::vector<std::string>& flags,

@@ -32,7 +32,8 @@ std::vector<parallel::Job> read_jobs(const Arguments& arguments, Notes& notes,
                                      std::span<const cluster::Setting> overrides = {},
                                      const std::string& framework = parallel::kDefaultFramework);
 /// Refuses a list for `--gpus`. Without that flag, degrees that include `--dp` give the count.
-parallel::Job read_job(const Arguments& arguments, Notes& notes, std::span<const cluster::Setting> overrides = {});
+parallel::Job read_job(const Arguments& arguments, Notes& notes, std::span<const cluster::Setting> overrides = {},
+                       const std::string& framework = parallel::kDefaultFramework);
 
 /// A notice of the values that were left out and so assumed. Call it once per command.
 void notice_job_defaults(const Arguments& arguments, const parallel::Job& job, Notes& notes);

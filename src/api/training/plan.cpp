@@ -21,25 +21,6 @@ namespace {
 using namespace parallel;
 using namespace plan;
 
-void require_emittable(const Job& job, EmitTarget target) {
-  for (const model::Block block : job.model.layer_blocks()) {
-    const layers::Layer& layer = job.model.layer(block);
-    if (layer.mixer == nullptr || layer.mlp == nullptr) {
-      throw InputError(
-          "--emit cannot write settings for a hybrid model, whose stages a framework splits by its own pattern of "
-          "layers; leave --emit out");
-    }
-    if (layer.mixer->traits.emits) continue;
-    throw InputError(
-        fmt::format("--emit cannot write settings for {} layers, which need flags of their own; leave --emit out",
-                    layer.mixer->traits.title));
-  }
-  const std::vector<std::string> frameworks = emitted_frameworks(target);
-  if (std::ranges::count(frameworks, job.framework.preset) > 0) return;
-  throw InputError(fmt::format("--emit {} writes settings for {}, not for {}; leave --framework out",
-                               kEmitTargetNames.name(target), join_words(frameworks, "or"), job.framework.name));
-}
-
 double parse_headroom(const std::string& text) {
   const double share = parse_fraction(text);
   if (share < 0 || share > 0.9)
@@ -68,7 +49,7 @@ std::vector<Flag> search_flags(std::string emit_help) {
       {"--exhaustive", "", "Simulate every layout that fits: the same plans, far more slowly", group},
       {"--no-congestion", "", "Give each transfer its links to itself, to see what congestion changes", group},
       {"--threads", "N", "Threads to search with (default: one for each core)", group},
-      {"--emit", "megatron|torchtitan|deepspeed", std::move(emit_help), "Options", kEmitTargetNames.all()}};
+      emit_flag(std::move(emit_help))};
   return concat_flags({job_flags(true), layout_flags(true), run_flags(true), flags});
 }
 
@@ -76,12 +57,11 @@ std::vector<Job> read_search_jobs(const Arguments& arguments, Notes& notes, std:
   const std::vector<cluster::Setting> from_flags = run_settings(arguments);
   overrides.insert(overrides.begin(), from_flags.begin(), from_flags.end());
   const std::optional<EmitTarget> target = arguments.choice("--emit", kEmitTargetNames);
-  std::vector<Job> jobs =
-      read_jobs(arguments, notes, overrides, target ? emitted_frameworks(*target).front() : kDefaultFramework);
+  std::vector<Job> jobs = read_jobs(arguments, notes, overrides, implied_framework(target));
   std::ranges::stable_sort(jobs, {}, &Job::gpus);
   jobs.erase(std::ranges::unique(jobs, {}, &Job::gpus).begin(), jobs.end());
 
-  if (target) require_emittable(jobs.front(), *target);
+  if (target) require_emittable(*target, jobs.front());
   const bool by_cost = arguments.choice("--objective", kObjectiveNames) == Objective::Cost;
   if (by_cost && cluster::total_price_per_gpu_hour(jobs.front().cluster).value_or(0) <= 0) {
     throw InputError("--objective cost needs a price: give --price, or price_per_gpu_hour in the cluster file");
@@ -108,7 +88,7 @@ PlanRequest read_search_request(const Arguments& arguments, Notes& notes) {
 
 std::vector<Flag> plan_flags() {
   const Flag pick{"--pick", "N", "With --emit, the plan to print the settings of (default 1)"};
-  return concat_flags({search_flags("Print launch settings for this framework, and keep to what it can run"), {pick}});
+  return concat_flags({search_flags("Keep to what this framework can run, and print its launch settings"), {pick}});
 }
 
 PlanRequest read_plan_request(const Arguments& arguments, Notes& notes) {

@@ -6,7 +6,7 @@
 
 #include "api/training/simulate.h"
 #include "cluster/settings.h"
-#include "plan/launch.h"
+#include "plan/launch/launch.h"
 #include "plan/study.h"
 
 namespace weft::api {

@@ -54,7 +54,10 @@ StepRequest read_step_request(const Arguments& arguments, Notes& notes) {
     throw InputError(fmt::format("--cluster: there is no file {}; give one cluster here, or a list to 'weft plan'",
                                  in_quotes(arguments.all("--cluster").back())));
   }
-  StepRequest request{read_job(arguments, notes, run_settings(arguments))};
+  const std::optional<plan::EmitTarget> emit = arguments.choice("--emit", plan::kEmitTargetNames);
+  StepRequest request{read_job(arguments, notes, run_settings(arguments), plan::implied_framework(emit))};
+  if (emit) plan::require_emittable(*emit, request.job);
+  request.emit = emit;
   question_mtbf(request.job, notes);
   request.layout = read_layout(arguments, request.job);
   request.options = {.congestion = !arguments.has("--no-congestion"),
@@ -95,8 +98,15 @@ TraceRequest read_trace_request(const Arguments& arguments, Notes& notes) {
 
 }  // namespace
 
+Flag emit_flag(std::string help) {
+  const std::vector<std::string> targets = plan::kEmitTargetNames.all();
+  help += ": " + join_words(targets, "or");
+  return {"--emit", "NAME", std::move(help), "Options", targets};
+}
+
 std::vector<Flag> simulate_flags() {
   const std::vector<Flag> flags{
+      emit_flag("Print the layout's launch settings for this framework"),
       {"--no-congestion", "", "Give each transfer its links to itself"},
       {"--straggler", "NODE=SPEED", "Let nodes of the job compute more slowly: 3=0.8,7=90%"},
       {"--unfold", "", "Simulate every rank on its own links, where one rank stands for each stage by default"},
@@ -147,6 +157,13 @@ StepRecord run_simulate(const StepRequest& request, const Notes::Listener& on_no
   const step::StepModel model(request.job);
   StepRecord record = simulate_step(model, request.layout, request.options);
   if (request.tokens) record.run = plan::run_totals(request.job, record.step, *request.tokens);
+  if (request.emit) {
+    record.launch = plan::launch_settings(*request.emit, request.job, request.layout);
+    if (const Bytes needed = record.step.memory.needed(); needed > request.job.gpu().memory) {
+      notes.warning(fmt::format("this layout does not fit: it needs {} of a GPU's {}", format_size(needed),
+                                format_size(request.job.gpu().memory)));
+    }
+  }
 
   // The timeline and the export show each layer's own transfers, so they need a finer graph than the figures do.
   step::StepOptions fine = request.options;

@@ -7,6 +7,7 @@
 
 #include "api/arguments.h"
 #include "core/notes.h"
+#include "plan/launch/launch.h"
 #include "plan/objective.h"
 #include "sim/chakra/replay.h"
 #include "sim/link_usage.h"
@@ -20,6 +21,7 @@ struct StepRequest {
   std::optional<double> tokens;              ///< The tokens of a whole run.
   bool timeline = false;                     ///< Fills `StepRecord::timeline`, which takes another simulation.
   std::optional<std::string> export_prefix;  ///< Where to write the step as a Chakra trace.
+  std::optional<plan::EmitTarget> emit;      ///< Fills `StepRecord::launch`.
 };
 
 struct StepRecord {
@@ -31,6 +33,7 @@ struct StepRecord {
   bool folded = true;  ///< Whether one rank stands for each pipeline stage.
   std::optional<plan::RunTotals> run;
   std::shared_ptr<const step::StepTrace> timeline;  ///< Finer than `step.trace`: it has each layer's own transfers.
+  std::optional<plan::LaunchSettings> launch;
   std::vector<Note> notes;
 };
 
@@ -55,6 +58,7 @@ struct TraceRecord {
 
 inline bool has_measured_power(const cluster::Gpu& gpu) { return gpu.profiled_on && gpu.power.gemms; }
 
+Flag emit_flag(std::string help);
 std::vector<Flag> simulate_flags();
 std::optional<double> read_tokens(const Arguments& arguments);
 std::variant<StepRequest, TraceRequest> read_simulate_request(const Arguments& arguments, Notes& notes);

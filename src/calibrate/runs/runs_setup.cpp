@@ -121,6 +121,7 @@ void allow_every_layout(Framework& framework) {
   runs.ep_overlap = runs.fused_experts = runs.cuda_graphs = runs.activation_offload = runs.optimizer_offload = true;
   runs.lora = runs.qlora = runs.mtp = runs.muon = true;
   runs.shards_on_device_mesh = false;
+  runs.models.clear();
   runs.restrictions = {};
   runs.refuses_tunings = false;
   if (framework.stage_split == StageSplit::Even) framework.stage_split = StageSplit::LightEnds;

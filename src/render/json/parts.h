@@ -24,6 +24,7 @@ Json range_json(Seconds time, const step::StepError& error);
 Json class_scores_json(const calibrate::Score& score);
 Json step_json(const parallel::Job& job, const step::StepResult& step);
 Json run_totals_json(const parallel::Job& job, const plan::RunTotals& run);
+Json launch_json(const plan::LaunchSettings& launch);
 /// What the prediction is based on, and how far to trust it.
 Json confidence_json(const parallel::Job& job, const step::StepError& error);
 

@@ -97,9 +97,7 @@ Json json_view(const api::PlanRecord& record) {
   }
   json["confidence"] = confidence_json(planned.job, planned.error);
   json["advice"] = plan_advice_json(record);
-  if (const auto& launch = record.launch) {
-    json["launch"] = {{"version", launch->version}, {"format", launch->format}, {"text", launch->text}};
-  }
+  if (record.launch) json["launch"] = launch_json(*record.launch);
   return json;
 }
 

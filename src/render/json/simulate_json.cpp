@@ -146,6 +146,10 @@ Json confidence_json(const parallel::Job& job, const step::StepError& error) {
            {{"gpu", api::has_measured_power(job.gpu())}, {"host", false}, {"network", false}, {"facility", false}}}};
 }
 
+Json launch_json(const plan::LaunchSettings& launch) {
+  return {{"version", launch.version}, {"format", launch.format}, {"text", launch.text}, {"remarks", launch.remarks}};
+}
+
 Json json_view(const api::StepRecord& record) {
   Json json = step_json(record.job, record.step);
   json["job"] = job_json(record.job);
@@ -153,6 +157,7 @@ Json json_view(const api::StepRecord& record) {
   json["links"] = busiest_links_json(record.links);
   json["memory_by_stage"] = json_array(record.stages, memory_json);
   if (record.run) json["run"] = run_totals_json(record.job, *record.run);
+  if (record.launch) json["launch"] = launch_json(*record.launch);
   return json;
 }
 

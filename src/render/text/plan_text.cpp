@@ -36,6 +36,12 @@ std::string launch_summary(const api::PlanRecord& record, std::size_t index) {
                      layout_summary(plan.layout), format_duration(plan.time), format_size(plan.memory.needed()));
 }
 
+std::string launch_summary(const api::StepRecord& record) {
+  return fmt::format("settings for {}: {}; {} a step, {} of memory", record.launch->version,
+                     layout_summary(record.step.layout), format_duration(record.step.time),
+                     format_size(record.step.memory.needed()));
+}
+
 std::string text_view(const api::ExploreRecord& record) {
   std::string text = paragraph(job_summary(record.baseline.chosen().job));
   for (const std::string& remark : record.baseline.list_remarks) text += paragraph(remark);
