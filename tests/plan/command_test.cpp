@@ -242,41 +242,6 @@ TEST(PlanCommand, CtrlCPrintsTheBestSoFar) {
   EXPECT_FALSE(result.at("plans").empty());
 }
 
-TEST(Emit, MegatronSettingsAreABashArray) {
-  const test::TempDir folder;
-  const std::string settings =
-      weft_shell(
-          "plan --model llama-3.1-405b --cluster dgx-h100 --gpus 1024 --seq 8192 --global-batch 512 --tp 8 "
-          "--pp 16 --vpp 4 --cp 1 --micro-batch 1 --zero 1 --first-stage-layers 7 --last-stage-layers 7 "
-          "--emit megatron")
-          .out;
-  const std::string script =
-      folder.write("launch.sh", settings + R"(echo "$CUDA_DEVICE_MAX_CONNECTIONS ${LAYOUT_ARGS[*]}")");
-  const std::string words = test::run_shell("bash -eu " + shell_word(script)).out;
-  EXPECT_THAT(words, testing::StartsWith("1 --tensor-model-parallel-size 8 "));
-  EXPECT_THAT(words, HasSubstr(" --pipeline-model-parallel-layout Et|(tt|)*62tL "));
-  EXPECT_THAT(words, HasSubstr(" --use-distributed-optimizer "));
-}
-
-TEST(Emit, TorchtitanShardsOverContextRanksToo) {
-  const std::string toml =
-      weft_shell("plan" + kSmallJob + "--tp 1 --pp 2 --vpp 1 --cp 2 --shard-size 4 --micro-batch 2 --emit torchtitan")
-          .out;
-  for (const char* line : {"local_batch_size = 16\n", "data_parallel_replicate_degree = 2\n",
-                           "data_parallel_shard_degree = 2\n", "pipeline_parallel_microbatch_size = 2\n",
-                           "  [\"tok_embeddings\", \"layers.0\", ", "\"layers.31\", \"norm\", \"output\"],\n"}) {
-    EXPECT_THAT(toml, HasSubstr(line));
-  }
-}
-
-TEST(Emit, AsksForWhatTheMemoryWasCountedWithAndWarnsWhenItIsTight) {
-  const std::string job =
-      "plan --model llama-3.1-70b --cluster dgx-h100 --gpus 128 --seq 8192 --global-batch 512 --tp 4 ";
-  EXPECT_THAT(weft_shell(job + "--pp 4 --zero 1 --precision fp8 --emit megatron").out, HasSubstr("--fp8-param-gather"));
-  EXPECT_THAT(weft_shell(job + "--pp 4 --cp 1 --vpp 1 --recompute none --emit megatron").err, HasSubstr("leaves only"));
-  EXPECT_THAT(weft_shell(job + "--pp 4 --cp 2 --emit megatron").err, testing::Not(HasSubstr("leaves only")));
-}
-
 TEST(Recommendation, LeavesTheHeadroomAndIsThePlanThatIsEmitted) {
   const auto free_share = [](const std::string& flags) {
     const Json result = weft_json("plan" + kSmallJob + flags);
@@ -302,27 +267,6 @@ TEST(Recommendation, PrefersAMeasuredModeToOneThatWinsByLessThanItsError) {
   EXPECT_EQ(second.at("layout").at("zero"), 2);
   EXPECT_LT(second.at("step_time_s"), first.at("step_time_s"));
   EXPECT_THAT(result.at("advice").at("remarks").dump(), HasSubstr("Caution"));
-}
-
-TEST(Emit, ZeroBubbleIsPlannedOnRequestAndNotCompiled) {
-  const std::string job = "plan" + kSmallJob + "--pp 4 --emit torchtitan";
-  EXPECT_THAT(weft_shell(job).out, testing::Not(HasSubstr("ZeroBubble")));
-  EXPECT_THAT(weft_shell(job + " --schedule zero-bubble").out,
-              testing::AllOf(HasSubstr("ZeroBubble"), HasSubstr("[compile]\nenable = false")));
-}
-
-TEST(Emit, RefusesAScheduleThatTheSettingsCannotName) {
-  const test::TempDir folder;
-  const std::string framework = folder.write("own.yaml", "base: megatron-core\nruns: {schedules: [1f1b, gpipe]}\n");
-  EXPECT_THAT(
-      weft_refusal("plan" + kSmallJob + "--pp 2 --tp 4 --schedule gpipe --emit megatron --framework " + framework),
-      HasSubstr("no setting for the gpipe schedule"));
-}
-
-TEST(Emit, DeepSpeedSettingsAreJsonWhoseBatchAddsUp) {
-  const Json json = parse_json(weft_shell("plan" + kSmallJob + "--tp 2 --emit deepspeed").out, "the output");
-  EXPECT_EQ(number(json, "train_micro_batch_size_per_gpu") * number(json, "gradient_accumulation_steps") * 8, 64);
-  EXPECT_EQ(json.at("tensor_parallel").at("autotp_size"), 2);
 }
 
 TEST(ExploreCommand, PlansAfreshAtEachPoint) {

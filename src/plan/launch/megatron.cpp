@@ -255,8 +255,13 @@ class MegatronScript {
 
   void add_optimizer() {
     add_if(uses_muon(), "--optimizer muon");
-    // Muon was simulated with whole gradients all-reduced, and the weights gathered inside the update.
-    add_if(uses_muon() && layout_.zero > 0, "--no-use-layer-wise-param-layout");
+    // Muon is simulated with whole gradients all-reduced, which is the older of Megatron's two ways.
+    if (uses_muon() && job_.gathers_fp8(layout_)) {
+      remarks_.emplace_back(
+          "Muon scatters its gradients here, where the prediction all-reduces them, which takes longer.");
+    } else {
+      add_if(uses_muon() && layout_.zero > 0, "--no-use-layer-wise-param-layout");
+    }
     const bool has_bf16_moments = job_.recipe.bf16_adam_moments == true;
     add_if(has_bf16_moments || layout_.optimizer_offload, "--use-precision-aware-optimizer");
     add_if(has_bf16_moments, "--exp-avg-dtype bf16 --exp-avg-sq-dtype bf16");
