@@ -1,5 +1,6 @@
-# huggingface/transformers 5.17.0 (modeling_llama.py, loss/loss_utils.py) with huggingface/peft (tuners/lora/layer.py):
-# an eager model with PyTorch's fused attention, under BF16 autocast. On several GPUs, Trainer wraps it in DDP or FSDP.
+# huggingface/transformers 5.17.0 (modeling_llama.py, loss/loss_utils.py, training_args.py) with huggingface/peft 5d602fdbf
+# (tuners/lora/layer.py): an eager model with PyTorch's fused attention, under BF16 autocast. On several GPUs, Trainer
+# wraps it in DDP or FSDP.
 description: An eager Hugging Face model, with PEFT's adapters for LoRA
 runs:
   zero: [0, 2, 3]

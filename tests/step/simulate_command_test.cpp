@@ -42,7 +42,7 @@ TEST(SimulateCommand, PrintsFiguresThatAgreeWithEachOther) {
 
 TEST(SimulateCommand, SaysWhereASchedulesRealRunDiffers) {
   const auto errors = [](const char* schedule, const char* framework = "torchtitan", const char* pp = "2") {
-    return run_weft({"simulate", "--model", "mixtral-8x7b", "--cluster", "dgx-h100", "--gpus", "16", "--global-batch",
+    return run_weft({"simulate", "--model", "deepseek-v2", "--cluster", "dgx-h100", "--gpus", "16", "--global-batch",
                      "64", "--pp", pp, "--framework", framework, "--schedule", schedule})
         .err;
   };
