@@ -1,211 +1,217 @@
 # Written by scripts/refit. docs/accuracy.md says what each constant means.
 version: 1
 ampere:
-  product_speed: 0.95701              # from 1
-  fp16_speed: 0.96444                 # from 0.97
-  fp8_speed: 0.84909                  # from 1
-  block_scaled_speed: 0.88866         # from 0.9
-  vendor_attention: 0.64905           # from 0.68
-  portable_attention: 0.65664         # from 0.66
-  memory_speed: 0.98406               # from 1
-  ramp: 1.2593                        # from 1
-  power_exponent: 2.013               # from 2.5
-  speed_spread: 0.0095954             # from 0.008
+  product_speed: 0.95852              # from 1
+  fp16_speed: 0.96425                 # from 0.97
+  fp8_speed: 0.99429                  # from 1
+  vendor_attention: 0.65095           # from 0.68
+  portable_attention: 0.65369         # from 0.66
+  memory_speed: 0.98562               # from 1
+  ramp: 1.2407                        # from 1
+  power_exponent: 2.0239              # from 2.5
+  speed_spread: 0.0095984             # from 0.008
 blackwell:
-  product_speed: 0.93644              # from 1
-  fp8_speed: 0.973                    # from 1
-  block_scaled_speed: 1.0556          # from 0.9
-  fp4_speed: 0.97864                  # from 0.8
-  vendor_attention: 0.65708           # from 0.6
-  fp8_attention: 1.7082               # from 1.6
-  memory_speed: 0.95563               # from 1
-  ramp: 0.7802                        # from 1
-  power_exponent: 2.3339              # from 2.5
-  speed_spread: 0.0064032             # from 0.008
+  product_speed: 0.94252              # from 1
+  fp8_speed: 1.0008                   # from 1
+  block_scaled_speed: 1.0224          # from 0.96
+  fp4_speed: 1.0428                   # from 0.8
+  vendor_attention: 0.65897           # from 0.6
+  fp8_attention: 1.7332               # from 1.6
+  memory_speed: 0.96956               # from 1
+  ramp: 0.67993                       # from 1
+  power_exponent: 2.3802              # from 2.5
+  speed_spread: 0.0065258             # from 0.008
 cdna4:
-  product_speed: 0.95089              # from 0.93
-  fp8_speed: 1.0751                   # from 1
-  vendor_attention: 0.40287           # from 0.4
-  memory_speed: 1.0211                # from 1
-  ramp: 0.97362                       # from 1
-  power_exponent: 2.4295              # from 2.5
-  speed_spread: 0.0078311             # from 0.008
+  product_speed: 0.97776              # from 0.93
+  fp8_speed: 1.0063                   # from 1
+  vendor_attention: 0.41075           # from 0.4
+  memory_speed: 1.0635                # from 1
+  ramp: 0.93476                       # from 1
+  power_exponent: 2.3335              # from 2.5
+  speed_spread: 0.0075824             # from 0.008
 hopper:
-  product_speed: 0.94324              # from 1
-  fp8_speed: 0.97232                  # from 1
-  block_scaled_speed: 0.87376         # from 0.9
-  vendor_attention: 0.61408           # from 0.63
-  portable_attention: 0.3325          # from 0.34
-  memory_speed: 0.88993               # from 1
-  ramp: 1.3887                        # from 1
-  power_exponent: 2.3083              # from 2.5
-  speed_spread: 0.0081161             # from 0.008
+  product_speed: 0.96331              # from 1
+  fp8_speed: 0.99971                  # from 1
+  block_scaled_speed: 0.95405         # from 0.96
+  vendor_attention: 0.60568           # from 0.63
+  portable_attention: 0.33205         # from 0.34
+  memory_speed: 0.8776                # from 1
+  ramp: 1.2967                        # from 1
+  power_exponent: 1.9084              # from 2.5
+  speed_spread: 0.0074324             # from 0.008
 a100-40gb:
-  speed: 0.96672                      # from 1
-  attention_speed: 0.95952            # from 1
-  host_time: 0.98741                  # from 1
+  speed: 0.96599                      # from 1
+  attention_speed: 0.94843            # from 1
+  host_time: 0.98774                  # from 1
 a100-80gb:
-  speed: 0.98662                      # from 1
-  attention_speed: 0.909              # from 1
+  speed: 0.98482                      # from 1
+  attention_speed: 0.90002            # from 1
 b200:
-  speed: 0.9033                       # from 1
-  attention_speed: 0.87034            # from 1
-  host_time: 1.0063                   # from 1
+  speed: 0.9022                       # from 1
+  attention_speed: 0.85876            # from 1
+  host_time: 0.94698                  # from 1
 b300:
-  speed: 1.054                        # from 1
-  attention_speed: 1.0986             # from 1
-  host_time: 1.1573                   # from 1
+  speed: 1.0534                       # from 1
+  attention_speed: 1.1102             # from 1
+  host_time: 1.1734                   # from 1
 gb200:
-  speed: 0.93915                      # from 1
-  attention_speed: 1.198              # from 1
-  host_time: 0.96365                  # from 1
+  speed: 0.93438                      # from 1
+  attention_speed: 1.2061             # from 1
+  host_time: 0.966                    # from 1
 gb300:
-  speed: 1.1223                       # from 1
-  attention_speed: 1.071              # from 1
-  host_time: 1.0209                   # from 1
+  speed: 1.1337                       # from 1
+  attention_speed: 1.0739             # from 1
+  host_time: 0.99162                  # from 1
 h100-96gb:
-  speed: 0.96094                      # from 1
-  attention_speed: 0.84943            # from 1
+  speed: 0.97906                      # from 1
+  attention_speed: 0.85136            # from 1
 h100-sxm:
-  attention_speed: 1.0867             # from 1
-  host_time: 1.1769                   # from 1
+  attention_speed: 1.0658             # from 1
+  host_time: 1.201                    # from 1
 h200:
-  speed: 0.94337                      # from 1
-  attention_speed: 0.88965            # from 1
+  speed: 0.93636                      # from 1
+  attention_speed: 0.87002            # from 1
 mi350x:
-  speed: 0.99376                      # from 1
-  attention_speed: 0.97553            # from 1
+  speed: 1.0048                       # from 1
+  attention_speed: 0.99932            # from 1
 mi355x:
-  speed: 1.0216                       # from 1
-  attention_speed: 1.0417             # from 1
+  speed: 1.0337                       # from 1
+  attention_speed: 1.0622             # from 1
 automodel:
-  kernel_time: 0.95591                # from 1
-  attention_time: 0.84625             # from 1
-  grouped_gemm_time: 0.88221          # from 1.1
-  elementwise_traffic: 0.71595        # from 1.3
-  quantize_traffic: 0.6775            # from 1
-  routing_traffic: 0.82024            # from 1.5
-  optimizer_traffic: 1.111            # from 1.3
-  host_sync_us: 220.94                # from 300
-  step_overhead_us: 8709.4            # from 10000
-  pipeline_handoff_us: 145.79         # from 150
-  collective_wait_us: 18.24           # from 20
-  background_cost: 0.4887             # from 0.15
-  two_level_slack: 0.050274           # from 0.2
+  kernel_time: 0.95606                # from 1
+  attention_time: 0.86025             # from 1
+  grouped_gemm_time: 0.84719          # from 1
+  elementwise_traffic: 0.73237        # from 1.3
+  quantize_traffic: 0.67565           # from 1
+  routing_traffic: 0.82773            # from 1.5
+  optimizer_traffic: 1.1114           # from 1.3
+  host_operator_us: 40.22             # from 40
+  host_sync_us: 254.84                # from 300
+  step_overhead_us: 8729              # from 10000
+  pipeline_handoff_us: 147.66         # from 150
+  collective_wait_us: 18.747          # from 20
+  background_cost: 0.60143            # from 0.38
+  two_level_slack: 0.06735            # from 0.2
 fsdp:
-  kernel_time: 1.0205                 # from 1
-  attention_time: 1.5496              # from 1.4
-  elementwise_traffic: 1.6501         # from 1.3
-  quantize_traffic: 1.0499            # from 1
-  optimizer_traffic: 1.4897           # from 1.3
-  step_overhead_us: 12591             # from 10000
-  background_cost: 0.39512            # from 0.15
+  kernel_time: 1.0202                 # from 1
+  attention_time: 1.522               # from 1.4
+  elementwise_traffic: 1.6685         # from 1.3
+  quantize_traffic: 1.0734            # from 1
+  optimizer_traffic: 1.4851           # from 1.3
+  step_overhead_us: 12362             # from 10000
+  background_cost: 0.40244            # from 0.15
 megatron-core:
-  kernel_time: 1.0026                 # from 1
-  attention_time: 0.8635              # from 1
-  grouped_gemm_time: 1.0957           # from 1.1
-  elementwise_traffic: 1.5946         # from 1.3
-  quantize_traffic: 0.6097            # from 1
-  routing_traffic: 2.3295             # from 1.5
-  optimizer_traffic: 1.12             # from 1.3
-  host_operator_us: 39.213            # from 40
-  host_expert_us: 29.188              # from 20
-  host_micro_batch_us: 7071.2         # from 2000
-  host_collective_us: 281.36          # from 80
-  host_pipeline_us: 1.832             # from 2
-  host_recompute_us: 468.66           # from 800
-  host_overlap: 1.2354                # from 1.3
-  host_sync_us: 262.66                # from 300
-  step_overhead_us: 20631             # from 10000
-  pipeline_handoff_us: 104.33         # from 150
-  collective_wait_us: 31.777          # from 20
-  graph_residue: 0.67299              # from 0.3
-  tensor_slack: 0.17878               # from 0.15
-  overlap_cost: 0.29271               # from 0.3
-  background_cost: 0.15111            # from 0.15
-  data_delay: 0.10574                 # from 0.1
-  all_to_all_slack: 0.10546           # from 0.2
-  two_level_slack: 0.065823           # from 0.2
-  exchange_overlap_cost: 0.097823     # from 0.15
-  offload_cost: 0.063286              # from 0.1
+  kernel_time: 0.98339                # from 1
+  attention_time: 0.86361             # from 1
+  grouped_gemm_time: 1.0626           # from 1
+  elementwise_traffic: 2.2691         # from 1.3
+  quantize_traffic: 0.50975           # from 1
+  routing_traffic: 1.7507             # from 1.5
+  optimizer_traffic: 1.2369           # from 1.3
+  host_operator_us: 42.084            # from 40
+  host_expert_us: 34.458              # from 20
+  host_micro_batch_us: 2140.2         # from 2000
+  host_collective_us: 108.57          # from 80
+  host_pipeline_us: 1.9593            # from 2
+  host_recompute_us: 1588.6           # from 800
+  host_overlap: 1.1714                # from 1.3
+  host_sync_us: 318.35                # from 300
+  step_overhead_us: 18207             # from 10000
+  pipeline_handoff_us: 98.991         # from 150
+  collective_wait_us: 42.271          # from 20
+  graph_residue: 0.62495              # from 0.3
+  tensor_slack: 0.45672               # from 0.15
+  overlap_cost: 0.28793               # from 0.3
+  background_cost: 0.1577             # from 0.15
+  data_delay: 0.097643                # from 0.1
+  all_to_all_slack: 0.076769          # from 0.2
+  two_level_slack: 0.073989           # from 0.2
+  exchange_overlap_cost: 0.1051       # from 0.15
+  offload_cost: 0.06398               # from 0.1
 megatron-deepspeed:
-  kernel_time: 0.98794                # from 1
-  elementwise_traffic: 1.0732         # from 1.3
-  optimizer_traffic: 2.1036           # from 1.3
-  host_operator_us: 48.388            # from 40
-  host_micro_batch_us: 1781.8         # from 2000
-  host_collective_us: 57.54           # from 80
-  host_recompute_us: 822.89           # from 800
-  step_overhead_us: 8546.4            # from 10000
-  collective_wait_us: 17.345          # from 20
-  tensor_slack: 0.079012              # from 0.15
-  tensor_network_slack: 0.10763       # from 0.5
-  data_delay: 0.12274                 # from 0.1
+  kernel_time: 0.98802                # from 1
+  elementwise_traffic: 1.0783         # from 1.3
+  optimizer_traffic: 2.1057           # from 1.3
+  host_operator_us: 48.309            # from 40
+  host_micro_batch_us: 1781.5         # from 2000
+  host_collective_us: 57.509          # from 80
+  host_recompute_us: 822.33           # from 800
+  step_overhead_us: 8541.9            # from 10000
+  collective_wait_us: 17.204          # from 20
+  tensor_slack: 0.078839              # from 0.15
+  tensor_network_slack: 0.12535       # from 0.5
+  data_delay: 0.12285                 # from 0.1
 megatron-lm:
-  kernel_time: 1.0031                 # from 1
-  elementwise_traffic: 1.2792         # from 1.3
-  optimizer_traffic: 0.83952          # from 1.3
-  step_overhead_us: 8136.1            # from 10000
-  pipeline_handoff_us: 156.11         # from 150
-  collective_wait_us: 18.816          # from 20
-  tensor_slack: 0.12993               # from 0.15
-  overlap_cost: 0.27269               # from 0.3
-  data_delay: 0.12151                 # from 0.1
+  kernel_time: 1.0032                 # from 1
+  elementwise_traffic: 1.2847         # from 1.3
+  optimizer_traffic: 0.8421           # from 1.3
+  step_overhead_us: 8146.1            # from 10000
+  pipeline_handoff_us: 156.33         # from 150
+  collective_wait_us: 18.84           # from 20
+  tensor_slack: 0.12996               # from 0.15
+  overlap_cost: 0.27282               # from 0.3
+  data_delay: 0.12134                 # from 0.1
 nanotron:
-  kernel_time: 1.037                  # from 1
-  attention_time: 1.114               # from 1
-  elementwise_traffic: 1.0279         # from 1.3
-  optimizer_traffic: 1.9125           # from 1.3
-  host_operator_us: 63.65             # from 40
-  host_micro_batch_us: 1500.2         # from 2000
-  host_collective_us: 102.86          # from 80
-  host_pipeline_us: 143.98            # from 150
-  step_overhead_us: 59747             # from 10000
-  pipeline_handoff_us: 128.11         # from 150
-  collective_wait_us: 25.795          # from 20
-  tensor_slack: 0.14173               # from 0.15
-  tensor_network_slack: 0.48263       # from 0.5
-  overlap_cost: 0.44257               # from 0.3
-  background_cost: 0.16216            # from 0.15
-  data_delay: 0.30092                 # from 0.1
+  kernel_time: 1.0401                 # from 1
+  attention_time: 1.1401              # from 1
+  elementwise_traffic: 1.052          # from 1.3
+  optimizer_traffic: 1.943            # from 1.3
+  host_operator_us: 62.118            # from 40
+  host_micro_batch_us: 1476.1         # from 2000
+  host_collective_us: 101.99          # from 80
+  host_pipeline_us: 142.11            # from 150
+  step_overhead_us: 60351             # from 10000
+  pipeline_handoff_us: 128.22         # from 150
+  collective_wait_us: 26.757          # from 20
+  tensor_slack: 0.14154               # from 0.15
+  tensor_network_slack: 0.48058       # from 0.5
+  overlap_cost: 0.46872               # from 0.3
+  background_cost: 0.16259            # from 0.15
+  data_delay: 0.33007                 # from 0.1
 pytorch:
-  kernel_time: 1.0047                 # from 1
-  attention_time: 0.96483             # from 1
-  elementwise_traffic: 1.3699         # from 1.3
-  optimizer_traffic: 0.97984          # from 1.3
-  host_operator_us: 34.954            # from 40
-  host_micro_batch_us: 5317.8         # from 2000
-  host_recompute_us: 1973.9           # from 800
-  step_overhead_us: 4028.6            # from 10000
+  kernel_time: 1.0167                 # from 1
+  attention_time: 0.94271             # from 1
+  elementwise_traffic: 1.4954         # from 1.3
+  optimizer_traffic: 0.98436          # from 1.3
+  host_operator_us: 34.182            # from 40
+  host_micro_batch_us: 5219.6         # from 2000
+  host_recompute_us: 1937.2           # from 800
+  step_overhead_us: 4060.3            # from 10000
 torchtitan:
-  kernel_time: 1.0163                 # from 1
-  attention_time: 1.3687              # from 1
-  elementwise_traffic: 1.293          # from 1.3
-  quantize_traffic: 1.4443            # from 1
-  optimizer_traffic: 1.2255           # from 1.3
-  step_overhead_us: 18872             # from 10000
-  pipeline_handoff_us: 152.57         # from 150
-  collective_wait_us: 20.467          # from 20
-  tensor_slack: 0.66404               # from 0.15
-  overlap_cost: 0.46641               # from 0.3
-  background_cost: 0.15427            # from 0.15
+  kernel_time: 1.0126                 # from 1
+  attention_time: 1.3694              # from 1
+  elementwise_traffic: 1.2778         # from 1.3
+  quantize_traffic: 1.4556            # from 1
+  optimizer_traffic: 1.2466           # from 1.3
+  step_overhead_us: 16957             # from 10000
+  pipeline_handoff_us: 152.65         # from 150
+  collective_wait_us: 20.451          # from 20
+  tensor_slack: 0.65094               # from 0.15
+  overlap_cost: 0.45457               # from 0.3
+  background_cost: 0.37356            # from 0.38
 transformers:
-  kernel_time: 1.0044                 # from 1
-  attention_time: 0.93456             # from 1
-  elementwise_traffic: 1.4325         # from 1.3
-  host_operator_us: 24.469            # from 40
-  host_micro_batch_us: 2255.8         # from 2000
-  step_overhead_us: 13998             # from 10000
+  kernel_time: 1.0045                 # from 1
+  attention_time: 0.94022             # from 1
+  elementwise_traffic: 1.4756         # from 1.3
+  host_operator_us: 24.009            # from 40
+  host_micro_batch_us: 2259.7         # from 2000
+  step_overhead_us: 12804             # from 10000
 errors:
-  dense: 0.076
-  experts: 0.07
-  lora: 0.046
-reach:
-  dense: 0.187
-  experts: 0.254
-  lora: 0.171
-  new_framework: 0.274
-  new_gpu: 0.224
+  dense: 0.067
+  experts: 0.074
+  lora: 0.049
+reach_faster:
+  dense: 0.124
+  experts: 0.174
+  lora: 0.1
+  new_framework: 0.185
+  new_gpu: 0.187
+reach_slower:
+  dense: 0.169
+  experts: 0.166
+  lora: 0.18
+  new_framework: 0.281
+  new_gpu: 0.193
 trusted_runs:
   a100-40gb: 44
   a100-80gb: 124

@@ -32,6 +32,7 @@ runs:
   muon: true
 kernels:
   vendor_attention: true
+  fused_clamp: false # fusions/fused_bias_geglu.py
   fused_gradient_accumulation: true
   grouped_experts: true
   loss: fused # --cross-entropy-loss-fusion --cross-entropy-fusion-impl te

@@ -87,6 +87,7 @@ struct FrameworkKernels {
   bool fused_norm = true;
   bool fused_rotary = true;
   bool fused_activation = true;              ///< Bias and GeLU, or SwiGLU.
+  bool fused_clamp = true;                   ///< The clamp before the activation of gated experts that have biases.
   bool fused_residual = true;                ///< Bias, dropout and the residual sum.
   bool fused_gradient_accumulation = false;  ///< The weight-gradient GEMM adds straight into the step's buffer.
   bool fused_optimizer = true;

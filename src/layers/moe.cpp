@@ -24,7 +24,9 @@ double rows_per_token(const OperatorList& ops, const Experts& experts) {
 /// token's FP32 score, so unless the experts are fused it is added expert by expert in FP32: multiply, add, join and
 /// convert (Megatron-Core's moe/experts.py, and likewise NeMo Automodel).
 void add_expert_biases(OperatorList& ops, double up_values, double down_values, double local_experts) {
-  ops.elementwise(up_values, 0, 2);
+  // Eagerly, each half is clamped and the two are joined; backward, each half's mask is made and applied.
+  const bool clamps = ops.model.gated_mlp && !ops.context.kernels.fused_clamp && !ops.context.fused_experts;
+  ops.elementwise(up_values, clamps ? 8 : 0, clamps ? 18 : 2, clamps ? 4 : 1);
   if (ops.context.fused_experts) {
     ops.elementwise(down_values, 4, 4);
   } else {

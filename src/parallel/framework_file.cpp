@@ -112,6 +112,7 @@ void add_kernel_fields(FrameworkFields& fields) {
   add("fused_norm", &K::fused_norm, kinds::yes_or_no());
   add("fused_rotary", &K::fused_rotary, kinds::yes_or_no());
   add("fused_activation", &K::fused_activation, kinds::yes_or_no());
+  add("fused_clamp", &K::fused_clamp, kinds::yes_or_no());
   add("fused_residual", &K::fused_residual, kinds::yes_or_no());
   add("fused_gradient_accumulation", &K::fused_gradient_accumulation, kinds::yes_or_no());
   add("fused_optimizer", &K::fused_optimizer, kinds::yes_or_no());

@@ -24,8 +24,8 @@ constexpr ConstantOwner kOfFramework = ConstantOwner::Framework;
 constexpr std::array<ConstantSpec, kConstants> kConstantSpecs{{
     {GemmSpeed, kOfGpu, "product_speed", 1, 0.08, 1.3, "GEMMs in training, over the GPU file's rates"},
     {Fp16Speed, kOfGpu, "fp16_speed", 0.97, 0.04, 1.1, "FP16 GEMMs over BF16 ones: a wider mantissa draws more power"},
-    {Fp8Speed, kOfGpu, "fp8_speed", 1, 0.15, 1.5, "FP8 GEMMs in training, beyond product_speed"},
-    {BlockScaledSpeed, kOfGpu, "block_scaled_speed", 0.9, 0.08, 1.1,
+    {Fp8Speed, kOfGpu, "fp8_speed", 1, 0.03, 1.1, "FP8 GEMMs in training, beyond product_speed"},
+    {BlockScaledSpeed, kOfGpu, "block_scaled_speed", 0.96, 0.04, 1.1,
      "FP8 GEMMs with scales by row or block, over those with one"},
     {Fp4Speed, kOfGpu, "fp4_speed", 0.8, 0.2, 1.3,
      "The share of their peak that FP4 GEMMs reach, over the share that FP8 ones do"},
@@ -43,8 +43,7 @@ constexpr std::array<ConstantSpec, kConstants> kConstantSpecs{{
     {KernelTime, kOfFramework, "kernel_time", 1, 0.03, 10, "Time of every kernel, over the kernel model's"},
     {AttentionTime, kOfFramework, "attention_time", 1, 0.15, 10,
      "Time of its fused attention, over the best of that class"},
-    {GroupedGemmTime, kOfFramework, "grouped_gemm_time", 1.1, 0.1, 10,
-     "Time of a grouped GEMM, over the kernel model's"},
+    {GroupedGemmTime, kOfFramework, "grouped_gemm_time", 1, 0.1, 10, "Time of a grouped GEMM, over the kernel model's"},
     {ElementwiseTraffic, kOfFramework, "elementwise_traffic", 1.3, 0.3, 20,
      "Memory traffic of norms, activations, softmax and the loss, over the least that they need"},
     {QuantizeTraffic, kOfFramework, "quantize_traffic", 1, 0.4, 20,
@@ -91,9 +90,13 @@ struct OwnPrior {
   Constant id;
   double value;
 };
-constexpr std::array<OwnPrior, 2> kOwnPriors{
-    {{"fsdp", AttentionTime, 1.4},       // LLM Foundry's Triton kernel follows the first FlashAttention.
-     {"nanotron", HostPipeline, 150}}};  // Below this the host is never late, and the fit has no slope to follow.
+constexpr std::array<OwnPrior, 5> kOwnPriors{
+    {{"fsdp", AttentionTime, 1.4},     // LLM Foundry's Triton kernel follows the first FlashAttention.
+     {"nanotron", HostPipeline, 150},  // Below this the host is never late, and the fit has no slope to follow.
+     // These shard with PyTorch's FSDP too, whose copies in and out of its buffers cost this much in the fit of fsdp.
+     {"torchtitan", BackgroundCost, 0.38},
+     {"automodel", BackgroundCost, 0.38},
+     {"transformers", BackgroundCost, 0.38}}};
 
 ConstantTable read_fitted_constants() {
   ConstantTable table;

@@ -1,4 +1,4 @@
-// A range is the prediction times exp(-reach) to exp(reach). Its sources of error are taken as independent, so their
+// A range is the prediction times exp(-faster) to exp(slower). Its sources of error are taken as independent, so their
 // reaches add as squares: that of measured runs like this one, and one more for each thing that no such run has.
 
 #include "step/step_error.h"
@@ -33,11 +33,11 @@ std::optional<double> recorded(const ConstantTable& table, const char* section, 
   return value == values->second.end() ? std::nullopt : std::optional(value->second);
 }
 
-double reach_of(const ConstantTable& table, RunTrait::Kind kind) {
+double reach_of(const ConstantTable& table, const char* side, RunTrait::Kind kind) {
   switch (kind) {
-    case RunTrait::Kind::Gpu: return recorded(table, kReachKey, kNewGpuKey).value_or(kUnfittedReach);
+    case RunTrait::Kind::Gpu: return recorded(table, side, kNewGpuKey).value_or(kUnfittedReach);
     case RunTrait::Kind::Architecture: return kUnfittedReach;
-    case RunTrait::Kind::Framework: return recorded(table, kReachKey, kNewFrameworkKey).value_or(kUnfittedReach);
+    case RunTrait::Kind::Framework: return recorded(table, side, kNewFrameworkKey).value_or(kUnfittedReach);
     case RunTrait::Kind::Pairing: return kPairingReach;
     case RunTrait::Kind::Layer: return kLayerReach;
     default: return kModeReach;
@@ -79,20 +79,24 @@ std::vector<RunTrait> unmeasured_traits(const parallel::Job& job, const parallel
 
 StepError step_error(const parallel::Job& job, const parallel::Layout& layout, const ConstantTable& table) {
   const std::string_view kind = kRunClassNames.name(run_class(job));
-  const double usual = recorded(table, kReachKey, kind).value_or(kUnfittedReach);
   const std::vector<RunTrait> traits = unmeasured_traits(job, layout, table);
-  double faster = usual;
-  for (const RunTrait& trait : traits) faster = std::hypot(faster, reach_of(table, trait.kind));
+  const auto usual = [&](const char* side) { return recorded(table, side, kind).value_or(kUnfittedReach); };
+  const auto widened = [&](const char* side) {
+    double reach = usual(side);
+    for (const RunTrait& trait : traits) reach = std::hypot(reach, reach_of(table, side, trait.kind));
+    return reach;
+  };
 
   const double usual_gpus =
       std::max<double>(recorded(table, kUsualGpusKey, kind).value_or(1), job.cluster.gpus_per_node);
   const double doublings = std::max(0.0, std::log2(job.gpus / usual_gpus));
-  const double slower = std::hypot(faster, kScaleReach * doublings);
+  const double faster = widened(kFasterKey), slower = std::hypot(widened(kSlowerKey), kScaleReach * doublings);
   std::optional<std::string> scale;
   if (doublings > 0)
     scale = fmt::format("few measured runs of its kind have over {}", counted(std::llround(usual_gpus), "GPU"));
 
-  const double typical = std::max(recorded(table, kErrorsKey, kind).value_or(0), usual / 3) * slower / usual;
+  const double widening = (faster + slower) / (usual(kFasterKey) + usual(kSlowerKey));
+  const double typical = recorded(table, kErrorsKey, kind).value_or(kUnfittedReach / 2) * widening;
   return {typical,           typical * kRankingShare, traits.empty(), basis_of(job, traits, scale),
           std::exp(-faster), std::exp(slower)};
 }

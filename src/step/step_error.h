@@ -14,9 +14,11 @@ StepError step_error(const parallel::Job& job, const parallel::Layout& layout,
 std::vector<RunTrait> unmeasured_traits(const parallel::Job& job, const parallel::Layout& layout,
                                         const ConstantTable& table = fitted_constants());
 
-// The sections that the fit records. A reach is the |ln(measured / predicted)| that nine runs in ten stay within.
+// The sections that the fit records. A reach is how far ln(measured / predicted) goes from 0 in nine runs of ten.
 inline constexpr const char* kErrorsKey = "errors";  ///< The mean error, by class of runs.
-inline constexpr const char* kReachKey = "reach";    ///< By class of runs, and under the next two names.
+// These two are by class of runs, and under the two names after them.
+inline constexpr const char* kFasterKey = "reach_faster";
+inline constexpr const char* kSlowerKey = "reach_slower";
 inline constexpr const char* kNewGpuKey = "new_gpu";
 inline constexpr const char* kNewFrameworkKey = "new_framework";
 inline constexpr const char* kTrustedRunsKey = "trusted_runs";  ///< How many have each trait.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <iterator>
 #include <map>
 #include <set>
 
@@ -18,7 +19,7 @@ namespace {
 
 constexpr double kCoveredShare = 0.9;
 /// Runs of one set-up differ by about this much between two sites, however well one site's runs agree.
-constexpr double kLeastReach = 0.12;
+constexpr double kLeastReach = 0.1;
 
 using RunKey = std::function<std::string(const MeasuredRun&)>;
 
@@ -44,6 +45,26 @@ double weighted_quantile(std::vector<std::pair<double, double>> weighted_values,
     if (below >= share * total) return value;
   }
   return 0;
+}
+
+/// ln(measured / predicted) of some runs, each with its weight.
+using Misses = std::vector<std::pair<double, double>>;
+
+/// Records the shortest interval that holds `kCoveredShare` of the weight.
+void record_reach(step::ConstantTable& table, const std::string& name, Misses misses) {
+  std::ranges::sort(misses);
+  double total = 0, inside = 0;
+  for (const auto& [miss, weight] : misses) total += weight;
+  std::optional<std::pair<double, double>> best;
+  for (std::size_t first = 0, last = 0; last < misses.size(); ++last) {
+    for (inside += misses[last].second; inside >= kCoveredShare * total; inside -= misses[first++].second) {
+      const std::pair reach(std::max(kLeastReach, -misses[first].first), std::max(kLeastReach, misses[last].first));
+      if (!best || reach.first + reach.second < best->first + best->second) best = reach;
+    }
+  }
+  if (!best) return;
+  table[step::kFasterKey][name] = best->first;
+  table[step::kSlowerKey][name] = best->second;
 }
 
 class Folds {
@@ -80,23 +101,22 @@ class Folds {
     return static_cast<int>(folds.size());
   }
 
-  /// The reach of the trusted runs that have a prediction, with the weights that they have in the fit.
-  [[nodiscard]] double reach(std::span<const RunPrediction> predictions,
-                             std::optional<step::RunClass> only = {}) const {
-    std::vector<std::pair<double, double>> misses;
+  /// Of the trusted runs that have a prediction, with the weights that they have in the fit.
+  [[nodiscard]] Misses misses(std::span<const RunPrediction> predictions,
+                              std::optional<step::RunClass> only = {}) const {
+    Misses all;
     for (const auto& [run, weight, offset] : fitted_) {
-      const std::optional<double> error =
-          step_time_error(*run, predictions[static_cast<std::size_t>(run - runs_.data())]);
+      const auto error = step_time_error(*run, predictions[static_cast<std::size_t>(run - runs_.data())]);
       if (error && is_trusted(*run) && (!only || step::run_class(*run->job) == only))
-        misses.emplace_back(std::abs(std::log1p(*error)), weight);
+        all.emplace_back(-std::log1p(*error), weight);
     }
-    return std::max(kLeastReach, weighted_quantile(std::move(misses), kCoveredShare));
+    return all;
   }
 
-  [[nodiscard]] double reach_without(const RunKey& key) const {
+  [[nodiscard]] Misses misses_without(const RunKey& key) const {
     std::vector<RunPrediction> predictions;
     predict(key, is_trusted, predictions);
-    return reach(predictions);
+    return misses(predictions);
   }
 
  private:
@@ -143,19 +163,20 @@ HeldOut hold_out_runs(const StepSolver& solver, std::span<const MeasuredRun> run
   held.folds +=
       folds.predict(layout_key, [&](const MeasuredRun& run) { return sole.contains(&run); }, held.predictions);
 
-  // A user's job has both another model and another site, so its range must cover the worse of the two.
+  // A user's job has both another model and another site, so its range is made from both kinds of miss.
   std::vector<RunPrediction> elsewhere = held.predictions;
   folds.predict(
       source_key, [&](const MeasuredRun& run) { return is_trusted(run) && !folds.is_sole_data(run, source_key); },
       elsewhere);
-  std::map<std::string, double>& reaches = held.errors[step::kReachKey];
   for (const ClassScore& each : score_runs(runs, held.predictions).classes) {
     const std::string name(step::kRunClassNames.name(each.kind));
     held.errors[step::kErrorsKey][name] = each.mean_error;
-    reaches[name] = std::max(folds.reach(held.predictions, each.kind), folds.reach(elsewhere, each.kind));
+    Misses misses = folds.misses(held.predictions, each.kind);
+    std::ranges::copy(folds.misses(elsewhere, each.kind), std::back_inserter(misses));
+    record_reach(held.errors, name, std::move(misses));
   }
-  reaches[step::kNewGpuKey] = folds.reach_without(gpu_key);
-  reaches[step::kNewFrameworkKey] = folds.reach_without(framework_key);
+  record_reach(held.errors, step::kNewGpuKey, folds.misses_without(gpu_key));
+  record_reach(held.errors, step::kNewFrameworkKey, folds.misses_without(framework_key));
   record_coverage(held.errors, runs);
   return held;
 }
