@@ -47,7 +47,7 @@ std::string layout_summary(const Layout& layout) {
   parts.push_back(fmt::format("micro-batch {}", layout.micro_batch));
   if (layout.zero > 0) parts.push_back(fmt::format("ZeRO-{}", layout.zero));
   if (layout.shard_size) parts.back() += fmt::format(" over {}", *layout.shard_size);
-  if (layout.recompute != Recompute::None) {
+  if (layout.recompute != Recompute::None && layout.recompute_modules.empty()) {
     parts.push_back(fmt::format("{} recompute", kRecomputeNames.name(layout.recompute)));
   }
   if (layout.rank_order != RankOrder::TpCpDpPp) parts.emplace_back(kRankOrderNames.name(layout.rank_order));
@@ -60,7 +60,7 @@ std::string layout_summary(const Layout& layout) {
 std::string plan_layout_notes(const Layout& layout) {
   const auto end = [](const std::optional<int>& layers) { return layers ? std::to_string(*layers) : "-"; };
   std::vector<std::string> notes;
-  if (layout.recompute != Recompute::None)
+  if (layout.recompute != Recompute::None && layout.recompute_modules.empty())
     notes.push_back(fmt::format("{} recompute", kRecomputeNames.name(layout.recompute)));
   if (layout.tp > 1 && !layout.sp) notes.emplace_back("no sp");
   if (layout.expert_tp) notes.push_back(fmt::format("expert tp {}", *layout.expert_tp));

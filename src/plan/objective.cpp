@@ -1,8 +1,10 @@
 #include "plan/objective.h"
 
+#include <bit>
 #include <cmath>
 
 #include "cluster/prices.h"
+#include "plan/tunings.h"
 #include "step/energy.h"
 
 namespace weft::plan {
@@ -53,7 +55,7 @@ RunTotals run_totals(const parallel::Job& job, const step::StepResult& step, dou
 }
 
 int complexity(const parallel::Layout& layout) {
-  int count = 0;
+  int count = std::popcount(extras_of(layout).bits);
   for (const bool present :
        {layout.tp > 1, layout.pp > 1, layout.cp > 1, layout.ep > 1, layout.vpp > 1, layout.expert_tp.has_value(),
         layout.zero > 1, layout.shard_size.has_value(), schedule_of(layout.schedule).traits.splits_backward,

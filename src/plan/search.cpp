@@ -1,17 +1,18 @@
 // Best-first branch and bound over a `SearchTree`. A queue holds the nodes, ordered by their lower bounds. The node at
-// its head is refined and its children are queued, while a node whose bound cannot enter the top k is pruned. Work goes
-// in rounds of a fixed size and the top k change only between rounds, so the number of threads cannot change the work.
+// its head is refined and its children are queued, while a node that the `Shortlist` has no use for is pruned. Which
+// layouts are listed depends on the recommendation, so until that is settled the pruned nodes are only set aside. Work
+// goes in rounds of a fixed size and the shortlist changes only between rounds, so threads cannot change the work.
 
 #include "plan/search.h"
 
 #include <algorithm>
 #include <array>
 #include <set>
-#include <tuple>
+#include <utility>
 
 #include "core/workers.h"
 #include "plan/search_tree.h"
-#include "plan/top_k.h"
+#include "plan/shortlist.h"
 
 namespace weft::plan {
 namespace {
@@ -20,11 +21,16 @@ using namespace step;
 
 // The total weight of a round, and the weight of a node at each bound level, which is roughly its cost to refine.
 constexpr int kRoundSize = 2048;
-constexpr std::array kLevelWeights{1, 1, 8, 8, 256};
+constexpr std::array kLevelWeights{2, 2, 2, 2, 4, 8, 8, 256};
 constexpr int kBatchWeight = 32;
-constexpr std::size_t kClassesPerBatch = 512;
-constexpr std::size_t kBatchesPerRound = 64;
+constexpr std::size_t kClassesPerBatch = 64;
+constexpr std::size_t kBatchesPerRound = 512;
 constexpr std::size_t kExhaustiveRound = 512;
+
+/// The comparison for the heap, which keeps its greatest element, the most promising node, at the head.
+constexpr auto kLessPromising = [](const SearchNode& a, const SearchNode& b) {
+  return a.score != b.score ? a.score > b.score : a.place() > b.place();
+};
 
 /// Cuts a round into batches for the threads, and returns where each starts, followed by the round's size. Nodes of one
 /// layout class need the same costs, which two threads would both compute, so they stay in one batch where possible.
@@ -51,7 +57,7 @@ class Search {
         callbacks_(callbacks),
         workers_(options.threads),
         tree_(model, options, workers_),
-        top_(options) {}
+        shortlist_(model, options) {}
 
   SearchResult run() {
     queue_classes();
@@ -61,60 +67,80 @@ class Search {
       refine_best_first();
     }
     if (stopped_) dive();
-    SearchResult result{top_.ranking(), top_.frontier(), tree_.space().size(), simulated_, !stopped_};
+    SearchResult result = shortlist_.result();
+    result.candidates = tree_.space().size();
+    result.simulated = simulated_;
+    result.complete = !stopped_;
     add_breakdowns(result.plans);
     add_breakdowns(result.frontier);
     return result;
   }
 
  private:
-  /// The comparison for the heap, which keeps its greatest element, the most promising node, at the head.
-  [[nodiscard]] auto less_promising() const {
-    return [objective = options_.objective](const SearchNode& a, const SearchNode& b) {
-      return std::tuple(layout_score(objective, a.bounds), a.layout_class, a.pipelining, a.sharding) >
-             std::tuple(layout_score(objective, b.bounds), b.layout_class, b.pipelining, b.sharding);
-    };
-  }
-
   void push(const SearchNode& node) {
     queue_.push_back(node);
-    std::ranges::push_heap(queue_, less_promising());
+    std::ranges::push_heap(queue_, kLessPromising);
     unsettled_ += node.size;
   }
 
   SearchNode pop() {
-    std::ranges::pop_heap(queue_, less_promising());
+    std::ranges::pop_heap(queue_, kLessPromising);
     const SearchNode node = queue_.back();
     queue_.pop_back();
     unsettled_ -= node.size;
     return node;
   }
 
-  [[nodiscard]] bool could_enter(const SearchNode& node) const {
-    if (!top_.could_enter(node.bounds, nullptr)) return false;
-    if (node.level < BoundLevel::Layout && !top_.groups_hold_whole_classes()) return true;
+  [[nodiscard]] bool is_wanted(const SearchNode& node) const {
+    if (node.bounds.time * kRoundingAllowance > options_.longest_step.value_or(node.bounds.time)) return false;
+    if (shortlist_.could_lead(node.score)) return true;
+    if (shortlist_.could_be_recommended(node.score) && tree_.may_be_measured(node)) return true;
+    if (!shortlist_.could_be_listed(node.bounds, node.extras, nullptr)) return false;
+    if (shortlist_.list().groups_hold_whole_classes()) {
+      return shortlist_.could_be_listed(node.bounds, node.extras, &tree_.class_of(node).example);
+    }
+    if (node.level < BoundLevel::Layout) return true;
     const Layout layout = tree_.layout_of(node);
-    return top_.could_enter(node.bounds, &layout);
+    return shortlist_.could_be_listed(node.bounds, node.extras, &layout);
+  }
+
+  /// Takes the nodes that are not wanted out of `nodes`, and returns those that may be wanted later.
+  [[nodiscard]] std::vector<SearchNode> prune(std::vector<SearchNode>& nodes) const {
+    const auto rest = std::ranges::partition(nodes, [&](const SearchNode& node) { return is_wanted(node); });
+    std::vector<SearchNode> pruned(is_settled_ ? rest.end() : rest.begin(), rest.end());
+    nodes.erase(rest.begin(), rest.end());
+    return pruned;
+  }
+
+  void set_aside(std::vector<SearchNode> nodes) {
+    if (!is_settled_ && !nodes.empty()) aside_.push_back(std::move(nodes));
+  }
+
+  /// Once nothing in the queue could be recommended, brings back the pruned nodes that are wanted after all.
+  void settle_recommendation() {
+    const auto is_contested = [&] { return !queue_.empty() && shortlist_.could_be_recommended(queue_.front().score); };
+    if (is_settled_ || is_contested()) return;
+    std::vector<std::vector<SearchNode>> wanted = std::move(aside_);
+    aside_.assign(wanted.size(), {});
+    workers_.for_each(wanted.size(), [&](std::size_t i) { aside_[i] = prune(wanted[i]); });
+    for (const std::vector<SearchNode>& nodes : wanted) {
+      for (const SearchNode& node : nodes) push(node);
+    }
+    is_settled_ = !is_contested();
+    if (is_settled_) aside_.clear();
   }
 
   /// Returns false once the search is asked to stop.
   bool report_progress() {
-    const StepResult* best = top_.ranking().empty() ? nullptr : &top_.ranking().front();
-    callbacks_.on_progress({tree_.space().size(), tree_.space().size() - unsettled_, simulated_, best});
+    callbacks_.on_progress(
+        {tree_.space().size(), tree_.space().size() - unsettled_, simulated_, shortlist_.recommended()});
     stopped_ = callbacks_.should_stop();
     return !stopped_;
   }
 
-  /// Refines a node, and prunes the children that cannot enter the top k.
-  [[nodiscard]] Refinement refine(const SearchNode& node) const {
-    Refinement result = tree_.refine(node);
-    std::erase_if(result.nodes, [&](const SearchNode& each) { return !could_enter(each); });
-    return result;
-  }
-
   void record(const StepResult& step) {
     ++simulated_;
-    top_.add(step);
+    shortlist_.add(step);
   }
 
   void queue_classes() {
@@ -136,63 +162,82 @@ class Search {
   /// For a search that is stopped before its first result: follows the most promising nodes straight to a simulation.
   void dive() {
     std::ranges::sort(queue_, [&](const SearchNode& a, const SearchNode& b) {
-      return a.level != b.level ? a.level < b.level : less_promising()(a, b);
+      return a.level != b.level ? a.level < b.level : kLessPromising(a, b);
     });
-    while (top_.ranking().empty() && !queue_.empty()) {
-      Refinement result = refine(queue_.back());
+    while (shortlist_.recommended() == nullptr && !queue_.empty()) {
+      Refinement result = tree_.refine(queue_.back());
       queue_.pop_back();
-      std::ranges::sort(result.nodes, less_promising());
+      std::ranges::sort(result.nodes, kLessPromising);
       queue_.insert(queue_.end(), result.nodes.begin(), result.nodes.end());
       if (result.step) record(*result.step);
     }
   }
 
+  /// What one thread makes of its part of a round.
+  struct Batch {
+    std::vector<SearchNode> nodes, pruned;
+    std::vector<StepResult> steps;
+  };
+
+  [[nodiscard]] Batch refine(std::span<const SearchNode> nodes) const {
+    Batch batch;
+    for (const SearchNode& node : nodes) {
+      Refinement result = tree_.refine(node);
+      batch.nodes.insert(batch.nodes.end(), result.nodes.begin(), result.nodes.end());
+      if (result.step) batch.steps.push_back(std::move(*result.step));
+    }
+    batch.pruned = prune(batch.nodes);
+    return batch;
+  }
+
   void refine_best_first() {
-    std::vector<Refinement> results;
+    std::vector<Batch> batches;
     while (!queue_.empty() && report_progress()) {
       const std::vector<SearchNode> round = take_round();
-      results.assign(round.size(), {});
       tree_.route_new_grids(round);
       const std::vector<std::size_t> starts = batch_starts(round);
-      workers_.for_each(starts.size() - 1, [&](std::size_t batch) {
-        for (std::size_t i = starts[batch]; i < starts[batch + 1]; ++i) results[i] = refine(round[i]);
+      batches.assign(starts.size() - 1, {});
+      workers_.for_each(batches.size(), [&](std::size_t i) {
+        batches[i] = refine(std::span(round).subspan(starts[i], starts[i + 1] - starts[i]));
       });
-      for (const Refinement& result : results) {
-        if (result.step) record(*result.step);
-        for (const SearchNode& node : result.nodes) push(node);
+      for (Batch& batch : batches) {
+        for (const StepResult& step : batch.steps) record(step);
+        for (const SearchNode& node : batch.nodes) push(node);
+        set_aside(std::move(batch.pruned));
       }
+      settle_recommendation();
     }
   }
 
   /// Once most of the queue can be pruned, one sweep costs less than popping each node.
   void prune_queue() {
-    std::erase_if(queue_, [&](const SearchNode& node) { return !top_.could_enter(node.bounds, nullptr); });
+    set_aside(prune(queue_));
     restore_heap();
   }
 
   void restore_heap() {
-    std::ranges::make_heap(queue_, less_promising());
+    std::ranges::make_heap(queue_, kLessPromising);
     unsettled_ = 0;
     for (const SearchNode& node : queue_) unsettled_ += node.size;
   }
 
   std::vector<SearchNode> take_round() {
-    std::vector<SearchNode> round, deferred;
+    std::vector<SearchNode> round, deferred, pruned;
     std::set<Layout> first_of_group;
-    std::size_t dropped = 0;
     for (int size = 0; !queue_.empty() && size < kRoundSize;) {
       const SearchNode node = pop();
-      if (!could_enter(node)) {
-        if (++dropped > std::max<std::size_t>(kRoundSize, queue_.size() / 16)) {
+      if (!is_wanted(node)) {
+        pruned.push_back(node);
+        if (pruned.size() > std::max<std::size_t>(kRoundSize, queue_.size() / 16)) {
+          set_aside(std::exchange(pruned, {}));
           prune_queue();
-          dropped = 0;
         }
         continue;
       }
       size += kLevelWeights.at(static_cast<std::size_t>(node.level));
       if (node.level == BoundLevel::Timeline) {
         // The first result of a group of variants usually prunes the others, so they wait for it.
-        const Layout key = top_.group_of(tree_.layout_of(node));
+        const Layout key = shortlist_.list().group_of(tree_.layout_of(node));
         if (!tried_groups_.contains(key) && !first_of_group.insert(key).second) {
           deferred.push_back(node);
           size -= kLevelWeights.back() - kLevelWeights.front();
@@ -201,6 +246,7 @@ class Search {
       }
       round.push_back(node);
     }
+    set_aside(std::move(pruned));
     for (const SearchNode& node : deferred) push(node);
     tried_groups_.merge(first_of_group);
     // The expensive nodes go first, so that the threads finish together.
@@ -211,18 +257,16 @@ class Search {
 
   /// Bounds only set the order here, so that a search that is stopped has seen the likely layouts.
   void simulate_all() {
-    const Job& job = model_.job();
     std::vector<std::optional<StepResult>> steps;
     while (!queue_.empty() && report_progress()) {
       std::vector<Layout> round;
       while (!queue_.empty() && round.size() < kExhaustiveRound) {
-        const std::vector<Layout> layouts = tree_.space().layouts(tree_.space().classes()[pop().layout_class]);
+        const std::vector<Layout> layouts = tree_.fitting_layouts(pop());
         round.insert(round.end(), layouts.begin(), layouts.end());
       }
       steps.assign(round.size(), std::nullopt);
       workers_.for_each(round.size(), [&](std::size_t i) {
-        if (!callbacks_.should_stop() && options_.has_room(job, peak_memory(job, round[i])))
-          steps[i] = tree_.simulate(round[i]);
+        if (!callbacks_.should_stop()) steps[i] = tree_.simulate(round[i]);
       });
       for (const auto& step : steps) {
         if (step) record(*step);
@@ -250,8 +294,10 @@ class Search {
   const SearchCallbacks& callbacks_;
   Workers workers_;
   SearchTree tree_;
-  TopK top_;
+  Shortlist shortlist_;
   std::vector<SearchNode> queue_;
+  std::vector<std::vector<SearchNode>> aside_;
+  bool is_settled_ = false;  ///< Whether the recommendation is final.
   std::set<Layout> tried_groups_;
   std::uint64_t unsettled_ = 0;  ///< The layouts in the queue.
   std::uint64_t simulated_ = 0;

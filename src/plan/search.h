@@ -2,10 +2,12 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "parallel/layout_choices.h"
 #include "plan/objective.h"
+#include "plan/tunings.h"
 #include "step/step_model.h"
 
 namespace weft::plan {
@@ -29,7 +31,9 @@ struct SearchOptions {
   bool congestion = true;
   int threads = 1;
   double headroom = 0;           ///< The share of a GPU's memory that a plan must leave free.
-  bool prefers_measured = true;  ///< See `plan_job`.
+  bool prefers_measured = true;  ///< See `Shortlist`.
+  Extras free_extras;            ///< These need not earn their place.
+  std::optional<Seconds> longest_step;  ///< Slower layouts are left out.
 
   [[nodiscard]] bool has_room(const parallel::Job& job, const step::MemoryUse& peak) const {
     return fits(job, peak, headroom);
@@ -45,14 +49,16 @@ struct SearchCallbacks {
 };
 
 struct SearchResult {
-  std::vector<step::StepResult> plans;     ///< The best first; empty if no layout fits.
+  std::vector<step::StepResult> plans;     ///< The recommended one, and then the best; empty if no layout fits.
   std::vector<step::StepResult> frontier;  ///< The Pareto frontier of time and energy, the fastest first.
   std::uint64_t candidates = 0;            ///< Legal layouts.
   std::uint64_t simulated = 0;
   bool complete = true;
+  /// The plan that would be recommended, if it had no unmeasured mode.
+  std::optional<step::StepResult> passed_over;
 };
 
-/// The true optimum of the model over `LayoutSpace`. Neither the plans nor the counts depend on the threads.
+/// The true optimum of the model over `LayoutSpace`, by the rules of `Shortlist`. Neither the plans nor the counts depend on the threads.
 SearchResult search(const step::StepModel& model, const SearchOptions& options, const SearchCallbacks& callbacks = {});
 
 }  // namespace weft::plan

@@ -1,9 +1,9 @@
 #include "plan/search_tree.h"
 
 #include <algorithm>
-#include <map>
 
-#include "parallel/layout_rules.h"
+#include "plan/fitting.h"
+#include "plan/shortlist.h"
 
 namespace weft::plan {
 using parallel::Layout;
@@ -14,117 +14,193 @@ SearchTree::SearchTree(const step::StepModel& model, const SearchOptions& option
       options_(options),
       workers_(workers),
       space_(job_, options.choices, &workers),
-      bounds_(model, space_, options.congestion),
-      floors_(space_.classes().size()) {}
+      bounds_(model, options.congestion) {}
+
+const Tuning& SearchTree::tuning_of(const SearchNode& node) const {
+  const Tuning& experts = class_of(node).tunings->experts[node.experts];
+  if (node.level < BoundLevel::Saver) return experts;
+  const Tuning& saver = experts.children[node.saver];
+  return node.level == BoundLevel::Saver ? saver : saver.children[node.launch];
+}
 
 Layout SearchTree::layout_of(const SearchNode& node) const {
-  Layout layout = space_.classes()[node.layout_class].example;
-  if (node.level > BoundLevel::Class) layout = space_.pipelinings(layout)[node.pipelining].applied_to(layout);
-  if (node.level >= BoundLevel::Layout) layout = space_.shardings(layout)[node.sharding].applied_to(layout);
+  const LayoutClass& layout_class = class_of(node);
+  Layout layout = layout_class.example;
+  if (node.level >= BoundLevel::Experts) layout = tuning_of(node).applied_to(layout);
+  if (node.level >= BoundLevel::Pipeline) layout = layout_class.pipelinings->list[node.pipelining].applied_to(layout);
+  if (node.level >= BoundLevel::Layout) layout = layout_class.shardings[node.sharding].applied_to(layout);
   return layout;
+}
+
+bool SearchTree::may_be_measured(const SearchNode& node) const {
+  // What is undecided must bring no mode with it.
+  Layout outline = outline_of(layout_of(node));
+  if (node.level < BoundLevel::Experts) outline.ep = 1;
+  if (node.level < BoundLevel::Pipeline) outline.pp = 1;
+  if (node.level < BoundLevel::Tuned) outline.cuda_graphs = parallel::CudaGraphs::None;
+  if (node.level < BoundLevel::Layout) outline.zero = 0;
+  return *measured_outlines_.get(
+      outline, job_, [](const parallel::Job& job, const Layout& each) { return unmeasured_modes(job, each).empty(); });
 }
 
 step::StepResult SearchTree::simulate(const Layout& layout) const {
   return model_.simulate(layout, {.congestion = options_.congestion, .breakdown = false});
 }
 
-std::vector<SearchNode> SearchTree::roots(std::size_t begin, std::size_t end) {
+std::vector<SearchNode> SearchTree::roots(std::size_t begin, std::size_t end) const {
   std::vector<SearchNode> nodes;
-  std::vector<LayoutClass> classes;
-  std::map<Layout, int> too_large;  // A micro-batch size that does not fit, which rules out its multiples.
+  Layout shape;
+  std::vector<int> too_large;  // The shape's micro-batch sizes that do not fit, which rule out their multiples.
   for (std::size_t i = begin; i < end; ++i) {
     const LayoutClass& layout_class = space_.classes()[i];
-    const Layout& l = layout_class.example;
-    Layout alike{.dp = l.dp, .tp = l.tp, .pp = l.pp, .cp = l.cp, .ep = l.ep, .expert_tp = l.expert_tp, .sp = l.sp};
-    alike.recompute = l.recompute;
-    alike.overlap = l.overlap;
-    if (const auto found = too_large.find(alike); found != too_large.end() && l.micro_batch % found->second == 0)
+    const Layout& example = layout_class.example;
+    if (example.layer_split() != shape.layer_split() || example.pp != shape.pp) too_large.clear();
+    shape = example;
+    if (std::ranges::any_of(too_large, [&](int size) { return example.micro_batch % size == 0; })) continue;
+    if (!options_.exhaustive && !may_fit(model_, options_, layout_class)) {
+      too_large.push_back(example.micro_batch);
       continue;
-    const auto footprints = footprints_of(l);
-    const auto can_fit = [&](const Pipelining& each) {
-      return !fitting_shardings(each.applied_to(l), *footprints, 1).empty();
-    };
-    if (options_.exhaustive || std::ranges::any_of(space_.pipelinings(l), can_fit)) {
-      classes.push_back(layout_class);
-      nodes.push_back({{}, static_cast<std::uint32_t>(i), layout_class.size});
-    } else {
-      too_large.try_emplace(alike, l.micro_batch);
     }
-  }
-  const std::vector<ClassFloors> floors = bounds_.floors(classes);
-  for (std::size_t i = 0; i < nodes.size(); ++i) {
-    floors_[nodes[i].layout_class] = floors[i];
-    nodes[i].bounds = bounds_.of_class(classes[i].example, floors[i]);
+    SearchNode root{.size = layout_class.size, .layout_class = static_cast<std::uint32_t>(i)};
+    const std::vector<SearchNode> children = split_by_experts(root);
+    root.bounds = children.front().bounds;
+    root.score = children.front().score;
+    for (const SearchNode& child : children) {
+      root.bounds = {std::min(root.bounds.time, child.bounds.time), std::min(root.bounds.energy, child.bounds.energy)};
+      root.score = std::min(root.score, child.score);
+    }
+    nodes.push_back(root);
   }
   return nodes;
+}
+
+SearchNode SearchTree::descend(SearchNode node, step::StepBounds bounds) const {
+  node.level = static_cast<BoundLevel>(static_cast<int>(node.level) + 1);
+  node.bounds = {std::max(node.bounds.time, bounds.time), std::max(node.bounds.energy, bounds.energy)};
+  node.extras = tuning_of(node).extras;
+  node.score = layout_score(options_.objective, node.bounds) * handicap(node.extras, options_);
+  return node;
 }
 
 Refinement SearchTree::refine(SearchNode node) const {
-  const Layout layout = layout_of(node);
   Refinement result;
-  const auto tighten = [&](BoundLevel level, step::StepBounds bounds) {
-    node.level = level;
-    node.bounds = bounds;
-    result.nodes = {node};
-  };
   switch (node.level) {
-    case BoundLevel::Class: result.nodes = split_class(node, layout); break;
-    case BoundLevel::Pipeline:
-      if (!fitting_shardings(layout, *footprints_of(layout), 1).empty())
-        tighten(BoundLevel::PlacedPipeline, bounds_.of_placed_pipeline(layout, floors_[node.layout_class]));
+    case BoundLevel::Class: result.nodes = split_by_experts(node); break;
+    case BoundLevel::Experts: result.nodes = split_by_pipelining(node); break;
+    case BoundLevel::Pipeline: result.nodes = split_by_saver(node); break;
+    case BoundLevel::Saver: result.nodes = split_by_launch(node); break;
+    case BoundLevel::Tuned:
+      result.nodes = {descend(node, bounds_.of_placed_pipeline(layout_of(node), node.bounds))};
       break;
-    case BoundLevel::PlacedPipeline:
-      for (const std::uint16_t sharding : fitting_shardings(layout, *footprints_of(layout), node.size)) {
-        const step::StepBounds bounds = bounds_.of_layout(space_.shardings(layout)[sharding].applied_to(layout));
-        result.nodes.push_back({bounds, node.layout_class, 1, node.pipelining, sharding, BoundLevel::Layout});
-      }
-      break;
-    case BoundLevel::Layout: tighten(BoundLevel::Timeline, bounds_.of_timeline(layout)); break;
-    case BoundLevel::Timeline: result.step = simulate(layout);
+    case BoundLevel::PlacedPipeline: result.nodes = split_by_sharding(node); break;
+    case BoundLevel::Layout: result.nodes = {descend(node, bounds_.of_timeline(layout_of(node)))}; break;
+    case BoundLevel::Timeline: result.step = simulate(layout_of(node));
   }
+  for (SearchNode& child : result.nodes) child.size /= result.nodes.size();
   return result;
 }
 
-std::vector<SearchNode> SearchTree::split_class(SearchNode node, const Layout& example) const {
-  const std::span<const Pipelining> pipelinings = space_.pipelinings(example);
+std::vector<SearchNode> SearchTree::split_by_experts(SearchNode node) const {
+  const LayoutClass& layout_class = class_of(node);
   std::vector<SearchNode> nodes;
-  node.level = BoundLevel::Pipeline;
-  for (node.pipelining = 0; node.pipelining < pipelinings.size(); ++node.pipelining) {
-    const Layout layout = pipelinings[node.pipelining].applied_to(example);
-    if (!is_legal(job_, layout)) continue;
-    node.bounds = bounds_.of_pipeline(layout, floors_[node.layout_class]);
-    nodes.push_back(node);
+  nodes.reserve(layout_class.tunings->experts.size());
+  for (const Tuning& experts : layout_class.tunings->experts) {
+    const Layout layout = experts.applied_to(layout_class.example);
+    nodes.push_back(descend(node, bounds_.of_class(layout, *layout_class.pipelinings, bounds_.floors(layout))));
+    ++node.experts;
   }
-  for (SearchNode& each : nodes) each.size /= nodes.size();
   return nodes;
 }
 
-std::vector<std::uint16_t> SearchTree::fitting_shardings(const Layout& example, const step::Footprints& footprints,
-                                                         std::size_t most) const {
-  const std::span<const Sharding> shardings = space_.shardings(example);
-  std::vector<std::uint16_t> fitting;
-  std::optional<int> too_large;  // A ZeRO stage that does not fit when fully sharded, and so never fits.
-  for (std::size_t i = 0; i < shardings.size() && fitting.size() < most; ++i) {
-    const Layout layout = shardings[i].applied_to(example);
-    if (too_large == layout.zero || !is_legal(job_, layout)) continue;
-    if (options_.has_room(job_, peak_memory(job_, layout, footprints))) {
-      fitting.push_back(static_cast<std::uint16_t>(i));
-    } else if (!layout.shard_size) {
-      too_large = layout.zero;
+std::vector<SearchNode> SearchTree::split_by_pipelining(SearchNode node) const {
+  const Layout layout = layout_of(node);
+  const Floors floors = bounds_.floors(layout);
+  std::vector<SearchNode> nodes;
+  for (const Pipelining& pipelining : class_of(node).pipelinings->list) {
+    if (tuning_of(node).suits(pipelining.schedule)) {
+      nodes.push_back(descend(node, bounds_.of_pipeline(layout, pipelining.blocks, floors)));
+    }
+    ++node.pipelining;
+  }
+  return nodes;
+}
+
+step::StepBounds SearchTree::pipeline_bounds(const SearchNode& node, const Tuning& tuning) const {
+  const Layout layout = tuning.applied_to(class_of(node).example);
+  return bounds_.of_pipeline(layout, class_of(node).pipelinings->list[node.pipelining].blocks, bounds_.floors(layout));
+}
+
+std::vector<SearchNode> SearchTree::split_by_saver(SearchNode node) const {
+  const Tuning& experts = tuning_of(node);
+  std::vector<SearchNode> nodes;
+  SaverLadder(model_, options_, experts)
+      .for_each_sharding(layout_of(node), class_of(node).shardings, [&](std::uint32_t, std::uint32_t saver) {
+        if (std::ranges::count(nodes, saver, &SearchNode::saver) > 0) return;
+        node.saver = saver;
+        nodes.push_back(descend(node, pipeline_bounds(node, experts.children[saver])));
+      });
+  return nodes;
+}
+
+std::vector<SearchNode> SearchTree::split_by_launch(SearchNode node) const {
+  const parallel::Schedule schedule = class_of(node).pipelinings->list[node.pipelining].schedule;
+  std::vector<SearchNode> nodes;
+  for (const Tuning& leaf : tuning_of(node).children) {
+    if (leaf.suits(schedule)) nodes.push_back(descend(node, pipeline_bounds(node, leaf)));
+    ++node.launch;
+  }
+  return nodes;
+}
+
+std::vector<std::uint32_t> SearchTree::fitting_shardings(const SearchNode& node) const {
+  const LayoutClass& layout_class = class_of(node);
+  const Layout pipeline = layout_of(node);
+  std::vector<std::uint32_t> fitting;
+  SaverLadder(model_, options_, layout_class.tunings->experts[node.experts])
+      .for_each_sharding(pipeline, layout_class.shardings, [&](std::uint32_t sharding, std::uint32_t saver) {
+        if (saver == node.saver && tuning_of(node).suits(layout_class.shardings[sharding].applied_to(pipeline)))
+          fitting.push_back(sharding);
+      });
+  return fitting;
+}
+
+std::vector<SearchNode> SearchTree::split_by_sharding(SearchNode node) const {
+  const Layout pipeline = layout_of(node);
+  std::vector<SearchNode> nodes;
+  for (const std::uint32_t sharding : fitting_shardings(node)) {
+    node.sharding = sharding;
+    nodes.push_back(descend(node, bounds_.of_layout(class_of(node).shardings[sharding].applied_to(pipeline))));
+  }
+  return nodes;
+}
+
+std::vector<Layout> SearchTree::fitting_layouts(const SearchNode& root) const {
+  const LayoutClass& layout_class = class_of(root);
+  std::vector<Layout> list;
+  for (const Tuning& experts : layout_class.tunings->experts) {
+    SaverLadder ladder(model_, options_, experts);
+    for (const Pipelining& pipelining : layout_class.pipelinings->list) {
+      for (const Sharding& sharding : layout_class.shardings) {
+        const Layout layout = pipelining.applied_to(sharding.applied_to(layout_class.example));
+        for (const std::uint32_t saver : ladder.needed_by(layout)) {
+          for (const Tuning& leaf : experts.children[saver].children) {
+            if (leaf.suits(layout)) list.push_back(leaf.applied_to(layout));
+          }
+        }
+      }
     }
   }
-  return fitting;
+  return list;
 }
 
 void SearchTree::route_new_grids(std::span<const SearchNode> round) {
   std::vector<Layout> layouts;
   for (const SearchNode& node : round) {
     if (node.level != BoundLevel::PlacedPipeline || options_.threads == 1) continue;
-    const Layout l = layout_of(node);
-    if (!routed_.insert(l.unsharded_grid()).second) continue;
+    if (!routed_.insert(class_of(node).example.unsharded_grid()).second) continue;
     std::set<int> shard_sizes;
-    for (const std::uint16_t index : fitting_shardings(l, *footprints_of(l), node.size)) {
-      const Layout layout = space_.shardings(l)[index].applied_to(l);
+    for (const std::uint32_t index : fitting_shardings(node)) {
+      const Layout layout = class_of(node).shardings[index].applied_to(layout_of(node));
       if (shard_sizes.insert(layout.shards()).second) layouts.push_back(layout);
     }
   }

@@ -7,25 +7,31 @@
 #include <optional>
 #include <set>
 #include <span>
+#include <tuple>
 #include <vector>
 
 #include "plan/bounds.h"
 #include "plan/search.h"
 #include "plan/space.h"
+#include "step/costs/memo.h"
 
 namespace weft::plan {
 
-/// What a node stands for: a layout class, one pipeline of that class, or one layout. A pipeline and a layout each
-/// have a cheap bound and then a tighter one (see `Bounds`).
-enum class BoundLevel : std::uint8_t { Class, Pipeline, PlacedPipeline, Layout, Timeline };
+/// What a node stands for. Each level decides one more thing, but for `PlacedPipeline` and `Timeline`, which only
+/// tighten the bound (see `Bounds`).
+enum class BoundLevel : std::uint8_t { Class, Experts, Pipeline, Saver, Tuned, PlacedPipeline, Layout, Timeline };
 
 struct SearchNode {
   step::StepBounds bounds;
-  std::uint32_t layout_class = 0;  ///< This, `pipelining` and `sharding` are indices into the `LayoutSpace`.
-  std::uint32_t size = 1;          ///< The number of layouts.
-  std::uint32_t pipelining = 0;
-  std::uint16_t sharding = 0;
+  double score = 0;        ///< A bound on the handicapped score (see `Shortlist`).
+  std::uint64_t size = 1;  ///< Its share of the layouts, for showing progress.
+  // Indices into the `LayoutSpace`. The last three go down the tree of tunings.
+  std::uint32_t layout_class = 0, pipelining = 0, sharding = 0, saver = 0;
+  std::uint8_t experts = 0, launch = 0;
   BoundLevel level = BoundLevel::Class;
+  Extras extras;  ///< Those that all of its layouts have.
+
+  [[nodiscard]] auto place() const { return std::tuple(layout_class, experts, pipelining, saver, launch, sharding); }
 };
 
 /// What replaces a node: further nodes or, after the last level, a simulated step.
@@ -40,25 +46,35 @@ class SearchTree {
   SearchTree(const step::StepModel& model, const SearchOptions& options, Workers& workers);
 
   [[nodiscard]] const LayoutSpace& space() const { return space_; }
-  /// The nodes of the layout classes in this range that have a layout that fits. Threads may take disjoint ranges.
-  std::vector<SearchNode> roots(std::size_t begin, std::size_t end);
+  [[nodiscard]] const LayoutClass& class_of(const SearchNode& node) const { return space_.classes()[node.layout_class]; }
+  /// The nodes of the layout classes in this range that may have a layout that fits.
+  [[nodiscard]] std::vector<SearchNode> roots(std::size_t begin, std::size_t end) const;
   /// The node's layout, or an example if it stands for several.
   [[nodiscard]] parallel::Layout layout_of(const SearchNode& node) const;
+  /// False only if each of its layouts has a mode that no measured run has.
+  [[nodiscard]] bool may_be_measured(const SearchNode& node) const;
   [[nodiscard]] Refinement refine(SearchNode node) const;
+  /// The layouts of a root that fit and need their memory savers, found with no shortcut.
+  [[nodiscard]] std::vector<parallel::Layout> fitting_layouts(const SearchNode& root) const;
   [[nodiscard]] step::StepResult simulate(const parallel::Layout& layout) const;
   /// The first layout on a grid of ranks must route the traffic of each shard size. The routes are cached, but on a
   /// large cluster finding them takes one thread as long as a whole round, so this spreads that work over the workers.
   void route_new_grids(std::span<const SearchNode> round);
 
  private:
-  [[nodiscard]] std::vector<SearchNode> split_class(SearchNode node, const parallel::Layout& example) const;
-  [[nodiscard]] std::shared_ptr<const step::Footprints> footprints_of(const parallel::Layout& layout) const {
-    return model_.costs().footprints(step::FootprintKey::of(job_, layout));
-  }
-  /// The indices of up to `most` shardings with which `example` is legal and fits in memory.
-  [[nodiscard]] std::vector<std::uint16_t> fitting_shardings(const parallel::Layout& example,
-                                                             const step::Footprints& footprints,
-                                                             std::size_t most) const;
+  /// The node must be past the level of a class.
+  [[nodiscard]] const Tuning& tuning_of(const SearchNode& node) const;
+  /// Gives the node its next level, with what its indices decide, and with these bounds where they are tighter.
+  [[nodiscard]] SearchNode descend(SearchNode node, step::StepBounds bounds) const;
+
+  [[nodiscard]] std::vector<SearchNode> split_by_experts(SearchNode node) const;
+  [[nodiscard]] std::vector<SearchNode> split_by_pipelining(SearchNode node) const;
+  [[nodiscard]] std::vector<SearchNode> split_by_saver(SearchNode node) const;
+  [[nodiscard]] std::vector<SearchNode> split_by_launch(SearchNode node) const;
+  [[nodiscard]] std::vector<SearchNode> split_by_sharding(SearchNode node) const;
+  [[nodiscard]] step::StepBounds pipeline_bounds(const SearchNode& node, const Tuning& tuning) const;
+  /// The shardings with which a tuned pipeline fits, and needs its memory savers.
+  [[nodiscard]] std::vector<std::uint32_t> fitting_shardings(const SearchNode& node) const;
 
   const step::StepModel& model_;
   const parallel::Job& job_;
@@ -66,7 +82,7 @@ class SearchTree {
   Workers& workers_;
   LayoutSpace space_;
   Bounds bounds_;
-  std::vector<ClassFloors> floors_;  ///< By layout class.
+  mutable step::Memo<parallel::Layout, bool, OutlineHash> measured_outlines_{65'536};
   std::set<parallel::RankGrid> routed_;
 };
 

@@ -5,44 +5,63 @@
 #include <algorithm>
 #include <bit>
 #include <set>
+#include <utility>
 
 #include "cluster/cluster_file.h"
 #include "cluster/gpu_file.h"
+#include "core/text.h"
 #include "core/unit_text.h"
 #include "parallel/layout_fields.h"
 #include "parallel/layout_rules.h"
+#include "parallel/recipe_fields.h"
 #include "plan/space.h"
 
 namespace weft::plan {
 namespace {
 using namespace parallel;
 
-/// The layout that needs least memory, or the first that needs no more than `enough`.
-std::optional<Layout> smallest_layout(const Job& job, LayoutChoices choices, Bytes enough) {
-  if (choices.micro_batch.empty()) choices.micro_batch = {1};
-  if (choices.recompute.empty() && job.framework.runs.recompute.contains(Recompute::Full)) {
-    choices.recompute = {Recompute::Full};
-  }
-  const bool hybrid = !choices.shard_size.empty();
-  const LayoutSpace space(job, std::move(choices));
-  std::optional<Layout> smallest;
-  Bytes least;
-  for (const LayoutClass& layout_class : space.classes()) {
-    const step::Footprints footprints(job, step::FootprintKey::of(job, layout_class.example));
-    for (const Sharding& sharding : space.shardings(layout_class.example)) {
-      if (sharding.shard_size && !hybrid) continue;
-      for (const Pipelining& pipelining : space.pipelinings(layout_class.example)) {
-        const Layout layout = pipelining.applied_to(sharding.applied_to(layout_class.example));
-        if (!is_legal(job, layout)) continue;
-        const Bytes needed = peak_memory(job, layout, footprints).needed();
-        if (needed <= enough) return layout;
-        if (smallest && needed >= least) continue;
-        smallest = layout;
-        least = needed;
-      }
+struct Smallest {
+  std::optional<Layout> layout;
+  std::pair<bool, Bytes> need;  ///< Whether the host lacks room for what is offloaded, and what the GPU needs.
+
+  [[nodiscard]] bool is_within(Bytes enough) const { return layout && need <= std::pair(false, enough); }
+};
+
+void look_for_smaller(const Job& job, const LayoutClass& layout_class, const Tuning& saver, Smallest& smallest) {
+  const Layout example = saver.applied_to(layout_class.example);
+  const step::Footprints footprints(job, step::FootprintKey::of(job, example));
+  std::optional<int> zero;
+  for (const Sharding& sharding : layout_class.shardings) {
+    if (std::exchange(zero, sharding.zero) == sharding.zero) continue;  // The one before it shards further.
+    for (const Pipelining& pipelining : layout_class.pipelinings->list) {
+      const Layout layout = pipelining.applied_to(sharding.applied_to(example));
+      const auto leaf = std::ranges::find_if(saver.children, [&](const Tuning& each) { return each.suits(layout); });
+      if (leaf == saver.children.end()) continue;
+      const step::MemoryUse peak = peak_memory(job, layout, footprints);
+      const std::pair need(peak.host > step::kHostMemoryPerGpu, peak.needed());
+      if (!smallest.layout || need < smallest.need) smallest = {leaf->applied_to(layout), need};
     }
   }
-  return smallest;
+}
+
+/// The layout that needs least memory, or one that needs no more than `enough`.
+std::optional<Layout> smallest_layout(const Job& job, LayoutChoices choices, Bytes enough) {
+  if (choices.micro_batch.empty()) choices.micro_batch = {1};
+  // Full recomputation keeps least, unless a pinned setting may rule it out.
+  const bool may_exclude_it = !choices.recompute.empty() || !choices.recompute_modules.empty() ||
+                              !choices.offload_layers.empty() || !choices.module_offload.empty() ||
+                              !choices.ep_overlap.empty() || !choices.cuda_graphs.empty();
+  if (!may_exclude_it && job.framework.runs.recompute.contains(Recompute::Full)) choices.recompute = {Recompute::Full};
+  const LayoutSpace space(job, std::move(choices));
+  Smallest smallest;
+  for (const LayoutClass& layout_class : space.classes()) {
+    // The plainest way to run the experts comes first, and has the fewest buffers.
+    for (const Tuning& saver : layout_class.tunings->experts.front().children) {
+      look_for_smaller(job, layout_class, saver, smallest);
+      if (smallest.is_within(enough)) return smallest.layout;
+    }
+  }
+  return smallest.layout;
 }
 
 bool some_layout_fits(const Job& job, const LayoutChoices& choices) {
@@ -70,6 +89,33 @@ Pins examine_pins(const Job& job, const LayoutChoices& choices) {
     if (some_layout_fits(job, freed)) pins.enough.push_back(pins.all.back());
   }
   return pins;
+}
+
+/// The settings that shrink the training state, and that the search does not try or that change the numerics.
+std::vector<std::string> savers_that_fit(const Job& job, const LayoutChoices& choices) {
+  std::vector<std::string> flags;
+  if (choices.optimizer_offload.empty() && !tries_optimizer_offload(job, choices)) {
+    LayoutChoices offloaded = choices;
+    offloaded.optimizer_offload = {true};
+    if (some_layout_fits(job, offloaded)) flags.emplace_back("--optimizer-offload on");
+  }
+  const auto try_recipe = [&](auto Recipe::* member, auto value) {
+    if (job.recipe.*member) return;
+    Job changed = job;
+    changed.recipe.*member = value;
+    Recipe alone;
+    alone.*member = value;
+    try {
+      apply_recipe(changed);
+    } catch (const InputError&) {
+      return;  // It contradicts another setting.
+    }
+    if (some_layout_fits(changed, choices)) flags.push_back(join(recipe_as_flags(alone), " "));
+  };
+  try_recipe(&Recipe::grad_dtype, GradientType::Bf16);
+  try_recipe(&Recipe::bf16_adam_moments, true);
+  try_recipe(&Recipe::qlora, true);
+  return flags;
 }
 
 /// The value nearest to `current` with which a layout fits.
@@ -174,6 +220,7 @@ Shortfall find_shortfall(const Job& job, const LayoutChoices& choices) {
   } else if (pins.all.size() > 1 && some_layout_fits(job, {})) {
     remedies.push_back("leave out " + join_words(pins.all, "and"));
   }
+  for (std::string& flag : savers_that_fit(job, choices)) remedies.push_back(std::move(flag));
   if (const auto batch = batch_that_fits(job, choices)) remedies.push_back(fmt::format("--global-batch {}", *batch));
   if (const auto gpus = gpus_that_fit(job, choices)) remedies.push_back(fmt::format("--gpus {}", *gpus));
   if (const auto seq = seq_that_fits(job, choices)) remedies.push_back(fmt::format("--seq {}", *seq));

@@ -7,13 +7,13 @@
 #include <atomic>
 #include <cmath>
 #include <ranges>
-#include <set>
 
 #include "core/error.h"
 #include "core/unit_text.h"
 #include "model/totals.h"
 #include "parallel/domains.h"
 #include "parallel/layout_rules.h"
+#include "parallel/stages.h"
 
 namespace weft::plan {
 namespace {
@@ -36,24 +36,18 @@ std::vector<int> divisors(int number) {
   return found;
 }
 
-/// The user's values, without repeats, or else all of them.
-template <typename Value>
-std::vector<Value> chosen_or(const std::vector<Value>& chosen, std::vector<Value> all) {
-  if (chosen.empty()) return all;
-  const std::set<Value> distinct(chosen.begin(), chosen.end());
-  return {distinct.begin(), distinct.end()};
-}
-
 bool allowed_by(const std::vector<int>& chosen, int value) {
   return chosen.empty() || std::ranges::count(chosen, value) > 0;
 }
 
-/// How many layers an end stage may have more or fewer than the others: enough to make up for the output head.
+/// How many layers an end stage may have more or fewer than the others: enough to make up for the output head, and for
+/// each layer of multi-token prediction with its own pass through the head.
 int end_stage_reach(const model::Model& model) {
   const model::ParameterCount count = count_parameters(model);
+  const int mtp_layers = model.spec().mtp_layers;
   const double head = static_cast<double>(model.spec().vocab) * model.spec().hidden;
   const double layer = (count.active - count.embedding - count.head) / model.layers();
-  return std::max(2, static_cast<int>(std::ceil(head / layer)));
+  return std::max(2, static_cast<int>(std::ceil(head * (1 + mtp_layers) / layer)) + mtp_layers);
 }
 
 /// Splits whose first stage is within `reach` layers of the middle ones, and whose last, which has the head, is
@@ -87,7 +81,7 @@ std::vector<EndStages> end_stages(const Job& job, const LayoutChoices& choices, 
     return splits;
   }
   const int layers = job.model.layers();
-  if (pp > 1 && job.framework.runs.chosen_end_stages) {
+  if (pp > 1 && job.framework.runs.chosen_end_stages && !job.recipe.pipeline_layout) {
     const int least_reach = end_stage_reach(job.model);
     for (int reach = least_reach; splits.empty() && reach <= layers; ++reach) {
       splits = splits_within(layers, pp, reach, least_reach);
@@ -109,6 +103,42 @@ int effective_order(RankOrder order, const Layout& grid) {
     if (sizes.at(dimension) > 1) digits = digits * 10 + dimension;
   }
   return digits;
+}
+
+StageBlocks stage_blocks(const Job& job, const Layout& layout) {
+  const Stages stages(job, layout);
+  const auto before = [&](int stage, const Chunk& own) {
+    if (stage == 0 || schedule_of(layout.schedule).traits.splits_backward) return model::BlockCounts{};
+    model::BlockCounts blocks = job.model.before(own.first_layer);
+    blocks[slot(model::Block::Embedding)] = 1;
+    return blocks;
+  };
+  const Chunk middle = stages.rank(layout.pp / 2), last = stages.rank(layout.pp - 1);
+  return {middle.blocks, last.blocks, before(layout.pp / 2, middle), before(layout.pp - 1, last)};
+}
+
+void add_pipelining(Pipelinings& all, const Pipelining& pipelining) {
+  if (all.list.empty()) all.least = pipelining.blocks;
+  for (const auto part :
+       {&StageBlocks::middle, &StageBlocks::last, &StageBlocks::before_middle, &StageBlocks::before_last}) {
+    std::ranges::transform(all.least.*part, pipelining.blocks.*part, (all.least.*part).begin(), std::ranges::min);
+  }
+  ++all.by_schedule.at(static_cast<std::size_t>(pipelining.schedule));
+  all.any_splits_backward |= schedule_of(pipelining.schedule).traits.splits_backward;
+  all.list.push_back(pipelining);
+}
+
+std::uint64_t count_layouts(const LayoutClass& layout_class) {
+  std::uint64_t count = 0;
+  for (std::size_t schedule = 0; schedule < kSchedules.size(); ++schedule) {
+    const std::uint64_t pipelinings = layout_class.pipelinings->by_schedule[schedule];
+    if (pipelinings == 0) continue;
+    for (const auto& [zero, shard_size] : layout_class.shardings) {
+      count += pipelinings *
+               layout_class.tunings->leaves[use_of(static_cast<Schedule>(schedule), zero, shard_size.has_value())];
+    }
+  }
+  return count;
 }
 
 }  // namespace
@@ -160,16 +190,14 @@ void LayoutSpace::add_grids(std::span<const Layout> grids, Workers& workers) {
   std::vector<int> depths;
   for (const Layout& grid : grids) {
     if (pipelinings_.try_emplace(grid.pp).second) depths.push_back(grid.pp);
-    const auto [entry, is_new] = shardings_.try_emplace({grid.tp, grid.replicas()});  // These two also give pp.
-    if (is_new) entry->second = list_shardings(grid);
   }
   workers.for_each(depths.size(), [&](std::size_t i) { pipelinings_.at(depths[i]) = list_pipelinings(depths[i]); });
 
-  std::vector<std::vector<LayoutClass>> found(grids.size());
+  grids_.resize(grids.size());
   std::atomic<std::size_t> count = 0;
   workers.for_each(grids.size(), [&](std::size_t i) {
-    found[i] = classes_of(grids[i]);
-    count += found[i].size();
+    grids_[i] = classes_of(grids[i]);
+    count += grids_[i].classes.size();
     if (count <= kMaxLayoutClasses) return;
     throw InputError(
         fmt::format("this search is past the limit of {} layout classes; pin or list some of --tp, "
@@ -177,15 +205,19 @@ void LayoutSpace::add_grids(std::span<const Layout> grids, Workers& workers) {
                     format_integer(kMaxLayoutClasses)));
   });
   classes_.reserve(count);
-  for (std::vector<LayoutClass>& classes : found) {
-    for (const LayoutClass& layout_class : classes) size_ += layout_class.size;
-    classes_.insert(classes_.end(), classes.begin(), classes.end());
-    classes = std::vector<LayoutClass>();
+  for (GridClasses& grid : grids_) {
+    for (const LayoutClass& layout_class : grid.classes) size_ += layout_class.size;
+    classes_.insert(classes_.end(), grid.classes.begin(), grid.classes.end());
+    grid.classes = std::vector<LayoutClass>();
   }
 }
 
-std::vector<LayoutClass> LayoutSpace::classes_of(Layout grid) const {
-  std::vector<LayoutClass> classes;
+LayoutSpace::GridClasses LayoutSpace::classes_of(Layout grid) {
+  GridClasses found;
+  std::vector<int> micro_batches = divisors(job_->global_batch / grid.dp);
+  std::erase_if(micro_batches, [&](int size) { return !allowed_by(choices_.micro_batch, size); });
+  found.shardings.push_back(list_shardings(grid));
+  const std::vector<RankOrder> orders = distinct_rank_orders(grid);
   const auto& experts = job_->model.spec().experts;
   std::vector<int> expert_splits{grid.tp};
   if (experts && grid.tp > 1) expert_splits.push_back(1);
@@ -194,59 +226,82 @@ std::vector<LayoutClass> LayoutSpace::classes_of(Layout grid) const {
       if (grid.replicas() * grid.tp % (static_cast<std::int64_t>(ep) * expert_tp) != 0) continue;
       grid.ep = ep;
       grid.expert_tp = expert_tp == grid.tp ? std::nullopt : std::optional(expert_tp);
-      for (const int micro_batch : divisors(job_->global_batch / grid.dp)) {
-        if (!allowed_by(choices_.micro_batch, micro_batch)) continue;
-        grid.micro_batch = micro_batch;
-        // Without TP there is nothing to split, so `--sp` does not rule such layouts out.
-        for (const bool sp : grid.tp > 1 ? chosen_or(choices_.sp, {true, false}) : std::vector{false}) {
-          grid.sp = sp;
-          add_classes(grid, classes);
+      // Without TP there is nothing to split, so `--sp` does not rule such layouts out.
+      for (const bool sp : grid.tp > 1 ? chosen_or(choices_.sp, {true, false}) : std::vector{false}) {
+        grid.sp = sp;
+        for (const RankOrder order : orders) {
+          grid.rank_order = order;
+          add_classes(grid, micro_batches, found);
         }
       }
     }
   }
-  return classes;
+  return found;
 }
 
-void LayoutSpace::add_classes(const Layout& shape, std::vector<LayoutClass>& classes) const {
-  const FrameworkAbilities& runs = job_->framework.runs;
-  std::vector<Recompute> recomputes =
-      chosen_or(choices_.recompute, {Recompute::None, Recompute::Selective, Recompute::Full});
-  std::erase_if(recomputes, [&](Recompute recompute) { return !runs.recompute.contains(recompute); });
-  const std::vector<RankOrder> orders = distinct_rank_orders(shape);
-  if (recomputes.empty() || orders.empty()) return;
-  const std::vector<bool> overlaps = chosen_or(
-      choices_.overlap, job_->framework.sends.can_overlap.bits != 0 ? std::vector{true, false} : std::vector{true});
-
-  Layout probe = shape;
-  probe.recompute = recomputes.front();
-  probe.rank_order = orders.front();
-  probe.overlap = overlaps.front();
-  std::optional<Layout> example = legal_example(probe);
-  if (!example) return;
-  const auto legal = [&](const auto& part) { return is_legal(*job_, part.applied_to(*example)); };
-  const auto size = static_cast<std::uint32_t>(std::ranges::count_if(pipelinings(shape), legal) *
-                                               std::ranges::count_if(shardings(shape), legal));
-  for (const Recompute recompute : recomputes) {
-    for (const RankOrder order : orders) {
-      for (const bool overlap : overlaps) {
-        example->recompute = recompute;
-        example->rank_order = order;
-        example->overlap = overlap;
-        if (order == orders.front() || is_legal(*job_, *example)) classes.push_back({*example, size});
-      }
+// Without a tuning, the rules for pipelinings and those for shardings are independent. The former see only the stages
+// and the micro-batches, and the latter do not see the micro-batches.
+void LayoutSpace::add_classes(Layout shape, std::span<const int> micro_batches, GridClasses& found) {
+  // A framework may lack even the plainest recomputation.
+  while (!job_->framework.runs.recompute.contains(shape.recompute) && shape.recompute != Recompute::Full) {
+    shape.recompute = static_cast<Recompute>(static_cast<int>(shape.recompute) + 1);
+  }
+  LayoutClass layout_class;
+  for (const int micro_batch : micro_batches) {
+    shape.micro_batch = micro_batch;
+    const bool has_shardings = !layout_class.shardings.empty();
+    const std::span<const Sharding> tried = has_shardings ? layout_class.shardings.first(1) : found.shardings.front();
+    const auto [known, is_new] = found.pipelinings.try_emplace(micro_batch);
+    if (is_new) known->second = legal_pipelinings(shape, tried);
+    layout_class.pipelinings = known->second;
+    if (known->second == nullptr) {
+      if (is_new && !has_shardings) found.pipelinings.erase(known);  // The shape may be at fault.
+      continue;
     }
+    const Layout pipeline = known->second->list.front().applied_to(shape);
+    if (!has_shardings) {
+      std::vector<Sharding> legal = found.shardings.front();
+      std::erase_if(legal, [&](const Sharding& each) { return !is_legal(*job_, each.applied_to(pipeline)); });
+      if (legal.empty()) return;
+      layout_class.shardings = found.shardings.emplace_back(std::move(legal));
+      layout_class.tunings = tunings_of(shape);
+    }
+    layout_class.example = layout_class.shardings.front().applied_to(pipeline);
+    layout_class.size = count_layouts(layout_class);
+    if (layout_class.size > 0) found.classes.push_back(layout_class);
   }
 }
 
-std::optional<Layout> LayoutSpace::legal_example(const Layout& shape) const {
-  for (const Sharding& sharding : shardings(shape)) {
-    for (const Pipelining& pipelining : pipelinings(shape)) {
-      const Layout layout = pipelining.applied_to(sharding.applied_to(shape));
-      if (is_legal(*job_, layout)) return layout;
+const Pipelinings* LayoutSpace::legal_pipelinings(const Layout& shape, std::span<const Sharding> shardings) {
+  const std::pair key(shape.pp, job_->micro_batches(shape));
+  {
+    const std::scoped_lock lock(mutex_);
+    if (const auto known = legal_pipelinings_.find(key); known != legal_pipelinings_.end()) return &known->second;
+  }
+  Pipelinings legal;
+  for (std::size_t i = 0; i < shardings.size() && legal.list.empty(); ++i) {
+    for (const Pipelining& listed : pipelinings_.at(shape.pp)) {
+      const Layout layout = listed.applied_to(shardings[i].applied_to(shape));
+      if (!is_legal(*job_, layout)) continue;
+      Pipelining pipelining = listed;
+      pipelining.blocks = stage_blocks(*job_, layout);
+      add_pipelining(legal, pipelining);
     }
   }
-  return std::nullopt;
+  if (legal.list.empty()) return nullptr;
+  const std::scoped_lock lock(mutex_);
+  return &legal_pipelinings_.try_emplace(key, std::move(legal)).first->second;
+}
+
+const Tunings* LayoutSpace::tunings_of(const Layout& shape) {
+  const Layout outline = outline_of(shape);
+  {
+    const std::scoped_lock lock(mutex_);
+    if (const auto known = tunings_.find(outline); known != tunings_.end()) return &known->second;
+  }
+  Tunings tunings = list_tunings(*job_, choices_, outline);
+  const std::scoped_lock lock(mutex_);
+  return &tunings_.try_emplace(outline, std::move(tunings)).first->second;
 }
 
 std::vector<Pipelining> LayoutSpace::list_pipelinings(int pp) const {
@@ -262,7 +317,9 @@ std::vector<Pipelining> LayoutSpace::list_pipelinings(int pp) const {
     // A middle rank's chunks are equal, unless the user asks for others.
     int per_rank = (layers + pp - 1) / pp;
     if (first && last) per_rank = pp > 2 ? (layers - *first - *last) / (pp - 2) : std::max(*first, *last);
-    const std::vector<int> even = chosen_or(choices_.vpp, divisors(pp > 1 ? std::max(per_rank, 1) : 1));
+    const std::optional<StageString>& string = job_->recipe.pipeline_layout;
+    const std::vector<int> even = chosen_or(
+        choices_.vpp, string ? std::vector{string->chunks() / pp} : divisors(pp > 1 ? std::max(per_rank, 1) : 1));
     const auto first_of_split = std::ssize(list);
     for (const Schedule schedule : schedules) {
       const std::optional<int> fixed = schedule_of(schedule).traits.vpp;
@@ -296,8 +353,10 @@ std::vector<Sharding> LayoutSpace::list_shardings(const Layout& grid) const {
       list.push_back({zero, size == grid.replicas() ? std::nullopt : std::optional(size)});
     }
   }
-  // With one replica there is nothing to shard over, and all stages are the same.
-  if (grid.replicas() == 1 && !job_->model.has_experts() && choices_.zero.empty() && list.size() > 1) list.resize(1);
+  // With one replica there is nothing to shard over, and all stages are the same, but that offload needs ZeRO.
+  const std::size_t distinct = tries_optimizer_offload(*job_, choices_) ? 2 : 1;
+  if (grid.replicas() == 1 && !job_->model.has_experts() && choices_.zero.empty() && list.size() > distinct)
+    list.resize(distinct);
   return list;
 }
 
@@ -313,18 +372,18 @@ std::vector<RankOrder> LayoutSpace::distinct_rank_orders(const Layout& grid) con
   return orders;
 }
 
-std::span<const Pipelining> LayoutSpace::pipelinings(const Layout& layout) const { return pipelinings_.at(layout.pp); }
-
-std::span<const Sharding> LayoutSpace::shardings(const Layout& layout) const {
-  return shardings_.at({layout.tp, layout.replicas()});
-}
-
-std::vector<Layout> LayoutSpace::layouts(const LayoutClass& layout_class) const {
+std::vector<Layout> layouts_of(const LayoutClass& layout_class) {
   std::vector<Layout> list;
-  for (const Pipelining& pipelining : pipelinings(layout_class.example)) {
-    for (const Sharding& sharding : shardings(layout_class.example)) {
+  for (const Pipelining& pipelining : layout_class.pipelinings->list) {
+    for (const Sharding& sharding : layout_class.shardings) {
       const Layout layout = pipelining.applied_to(sharding.applied_to(layout_class.example));
-      if (is_legal(*job_, layout)) list.push_back(layout);
+      for (const Tuning& experts : layout_class.tunings->experts) {
+        for (const Tuning& saver : experts.children) {
+          for (const Tuning& leaf : saver.children) {
+            if (leaf.suits(layout)) list.push_back(leaf.applied_to(layout));
+          }
+        }
+      }
     }
   }
   return list;

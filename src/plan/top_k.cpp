@@ -1,14 +1,12 @@
 #include "plan/top_k.h"
 
 #include <algorithm>
+#include <array>
 #include <tuple>
 
 namespace weft::plan {
 namespace {
 using namespace step;
-
-/// A bound and a simulation add the same terms in different orders, so rounding can put the bound slightly higher.
-constexpr double kRoundingAllowance = 1 - 1e-9;
 
 /// Among equal scores, prefer the simpler layout, then the one that needs less memory, then any fixed order.
 auto tie_breaker(const StepResult& step) {
@@ -17,16 +15,23 @@ auto tie_breaker(const StepResult& step) {
 
 }  // namespace
 
+bool wins_tie(const StepResult& a, const StepResult& b) { return tie_breaker(a) < tie_breaker(b); }
+
 TopK::TopK(const SearchOptions& options) : options_(options) {
   for (const parallel::LayoutField& field : parallel::layout_fields()) {
     if (field.allowed(options.choices) > 1) listed_.push_back(&field);
   }
+  const parallel::LayoutChoices& c = options.choices;
+  const std::array of_classes{c.dp.size(), c.tp.size(), c.pp.size(), c.cp.size(), c.ep.size(), c.expert_tp.size(),
+                              c.sp.size(), c.micro_batch.size(), c.rank_order.size(), c.gpus_per_domain.size()};
+  const auto is_list = [](std::size_t values) { return values > 1; };
+  groups_hold_whole_classes_ = !options.variants && std::ranges::count_if(of_classes, is_list) == std::ssize(listed_);
 }
 
 double TopK::score(const StepResult& step) const { return layout_score(options_.objective, time_and_energy(step)); }
 
 bool TopK::is_better(const StepResult& a, const StepResult& b) const {
-  return score(a) != score(b) ? score(a) < score(b) : tie_breaker(a) < tie_breaker(b);
+  return score(a) != score(b) ? score(a) < score(b) : wins_tie(a, b);
 }
 
 parallel::Layout TopK::group_of(const parallel::Layout& layout) const {
@@ -35,13 +40,6 @@ parallel::Layout TopK::group_of(const parallel::Layout& layout) const {
   key.micro_batch = layout.micro_batch;
   for (const parallel::LayoutField* field : listed_) field->copy(layout, key);
   return key;
-}
-
-bool TopK::groups_hold_whole_classes() const {
-  const parallel::LayoutChoices& choices = options_.choices;
-  return !options_.variants &&
-         std::max({choices.vpp.size(), choices.schedule.size(), choices.first_stage_layers.size(),
-                   choices.last_stage_layers.size(), choices.zero.size(), choices.shard_size.size()}) <= 1;
 }
 
 void TopK::add(const StepResult& step) {

@@ -11,8 +11,8 @@ constexpr std::size_t kRivalsExplained = 2;
 std::string best_plan_remark(const PlannedJob& planned) {
   const step::StepResult& best = *planned.best();
   std::string text =
-      fmt::format("{}. A step takes {}: {} tokens/s, {}, {} MFU, {} a GPU.", layout_summary(best.layout),
-                  format_duration(best.time), format_count(best.tokens_per_second), rates_per_gpu(planned.job, best),
+      fmt::format("{}. A step takes {} (likely {}): {} tokens/s, {}, {} MFU, {} a GPU.", layout_summary(best.layout),
+                  format_duration(best.time), range_words(best.time, planned.error), format_count(best.tokens_per_second), rates_per_gpu(planned.job, best),
                   format_percent(best.mfu), format_power(best.gpu_power));
   if (const auto cost = step_cost(planned.job, best)) text += fmt::format(" It costs {}.", format_number(*cost));
   return text;
@@ -56,10 +56,24 @@ std::string ties_remark(const api::PlanRecord& record) {
 }
 
 std::string caution_remark(const PlannedJob& planned) {
-  if (!planned.passed_over) return "";
+  const std::optional<step::StepResult>& leader = planned.result.passed_over;
+  if (!leader) return "";
   return fmt::format(
-      "The model ranks another plan ahead of plan 1, by less than the {} that its figure may be off: {}.",
-      format_percent(planned.passed_over->high - 1), planned.passed_over->basis);
+      "The model ranks another plan first, at {} a step ({}). But no measured run has {}, and it wins by less than its "
+      "range of {}.",
+      format_duration(leader->time), layout_summary(leader->layout), join_words(planned.passed_over_modes, "or"),
+      range_words(leader->time, planned.passed_over_error));
+}
+
+/// The JSON has the command by itself, and the text has it on a line of its own.
+std::string spare_nodes_remark(const api::PlanRecord& record) {
+  if (!record.spare_nodes) return "";
+  const PlannedJob& fewer = record.spare_nodes->planned;
+  const step::StepResult& best = *fewer.best();
+  return fmt::format("Leaving {} spare is faster: on {}, a step takes {} ({}), with {}.",
+                     counted(record.chosen().job.gpus - fewer.job.gpus, "GPU"), counted(fewer.job.gpus, "GPU"),
+                     format_duration(best.time), percent_change(best.time / record.chosen().best()->time - 1),
+                     layout_summary(best.layout));
 }
 
 std::string bottleneck_remark(const step::StepResult& best) {
@@ -143,7 +157,8 @@ std::vector<Remark> plan_remarks(const api::PlanRecord& record) {
   const step::StepResult& best = *planned.best();
   std::vector<Remark> remarks{{record.complete ? "Best" : "Best so far", best_plan_remark(planned)},
                               {"Caution", caution_remark(planned)},
-                              {"Why", rivals_remark(record)},
+                              {"Spare nodes", spare_nodes_remark(record)},
+ {"Why", rivals_remark(record)},
                               {"Ties", ties_remark(record)},
                               {"Bottleneck", bottleneck_remark(best)},
                               {"Memory", headroom_remark(planned.job, best)}};

@@ -4,17 +4,21 @@
 
 #include <algorithm>
 #include <deque>
+#include <span>
+#include <utility>
 
 #include "api/training/job_flags.h"
 #include "api/training/offers.h"
 #include "api/training/run_flags.h"
 #include "cluster/prices.h"
+#include "core/text.h"
 #include "core/unit_text.h"
 #include "core/workers.h"
 #include "parallel/job_text.h"
 #include "plan/advice.h"
 #include "plan/recommend.h"
 #include "plan/shortfall.h"
+#include "plan/spare_nodes.h"
 
 namespace weft::api {
 namespace {
@@ -35,6 +39,29 @@ void warn_of_headroom(const PlannedJob& planned, std::size_t index, Notes& notes
   notes.warning(fmt::format(
       "no layout leaves {} of the memory free. Plan {} leaves only {} of a GPU's {}; try a few steps first",
       format_percent(planned.headroom), index + 1, format_size(memory - plan.memory.needed()), format_size(memory)));
+}
+
+/// The user's command, for another number of GPUs.
+std::string command_for(const Job& job, std::span<const std::string> words) {
+  std::string command = "weft";
+  for (std::size_t i = 1; i < words.size(); ++i) {
+    const std::string flag = words[i].substr(0, words[i].find('='));
+    if (flag != "--gpus" && flag != "--global-batch") {
+      command += " " + shell_word(words[i]);
+    } else if (flag == words[i]) {
+      ++i;  // Its value.
+    }
+  }
+  return fmt::format("{} --gpus {} --global-batch {}", command, job.gpus, job.global_batch);
+}
+
+std::optional<SpareNodes> try_spare_nodes(const PlanRequest& request, const PlanRecord& record,
+                                          const SearchCallbacks& callbacks) {
+  if (request.words.empty() || request.jobs.size() > 1 || !request.offers.empty() || !record.complete) return {};
+  std::optional<PlannedJob> fewer = plan_on_fewer_nodes(record.chosen(), request.search, callbacks.should_stop);
+  if (!fewer) return {};
+  std::string command = command_for(fewer->job, request.words);
+  return SpareNodes{std::move(*fewer), std::move(command)};
 }
 
 }  // namespace
@@ -101,6 +128,7 @@ PlanRequest read_plan_request(const Arguments& arguments, Notes& notes) {
   for (std::size_t i = 1; i < offers.size(); ++i) request.offers.push_back(read_search_jobs(offers[i], notes));
   request.search.top = std::max(request.search.top, pick);
   request.emit = emit;
+  request.words = arguments.words();
   request.pick = pick - 1;
   // Without --gpus, each offer has its own count, which the table of offers gives.
   const bool whole_offers = offers.size() > 1 && !arguments.has("--gpus");
@@ -137,11 +165,15 @@ PlanRecord plan_jobs(const PlanRequest& request, const SearchCallbacks& callback
   return record;
 }
 
-void refuse_unplannable(const Job& job, const LayoutChoices& choices) {
+void refuse_unplannable(const Job& job, const LayoutChoices& choices, const std::optional<SpareNodes>& spare) {
   const Shortfall shortfall = find_shortfall(job, choices);
   const std::string what = fmt::format("{} on {} x {}", job.model.name(), format_integer(job.gpus), job.gpu().name);
   std::string text;
-  if (shortfall.smallest) {
+  if (shortfall.smallest && shortfall.memory.host > step::kHostMemoryPerGpu) {
+    text = fmt::format("no layout of {} fits in memory. The smallest ({}) offloads {} a GPU, and a host is taken to have {}.",
+                       what, layout_summary(*shortfall.smallest), format_size(shortfall.memory.host),
+                       format_size(step::kHostMemoryPerGpu));
+  } else if (shortfall.smallest) {
     const step::MemoryUse& memory = shortfall.memory;
     text = fmt::format(
         "no layout of {} fits in memory. The smallest ({}) needs {} a GPU, which is {} more than the {} that it has: "
@@ -153,10 +185,16 @@ void refuse_unplannable(const Job& job, const LayoutChoices& choices) {
   } else {
     text = fmt::format("no layout of {} is legal: {}.", what, shortfall.broken_rule);
   }
-  if (shortfall.remedies.empty()) {
-    throw InputError(printable(text) + "\nNo single change makes it fit: pin fewer layout flags, and try more GPUs.");
+  text = printable(text);
+  if (spare) {
+    text += fmt::format("\nLeaving {} spare gives a plan, at {} a step:\n  {}",
+                        counted(job.gpus - spare->planned.job.gpus, "GPU"),
+                        format_duration(spare->planned.best()->time), printable(spare->command));
   }
-  text = printable(text) + (shortfall.remedies.size() > 1 ? "\nAny one of these would fit:" : "\nThis would fit:");
+  if (shortfall.remedies.empty()) {
+    throw InputError(spare ? text : text + "\nNo single change makes it fit: pin fewer layout flags, and try more GPUs.");
+  }
+  text += shortfall.remedies.size() > 1 ? "\nAny one of these would fit:" : "\nThis would fit:";
   for (const std::string& remedy : shortfall.remedies) text += "\n  " + remedy;
   throw InputError(text);
 }
@@ -164,7 +202,8 @@ void refuse_unplannable(const Job& job, const LayoutChoices& choices) {
 PlanRecord run_plan(const PlanRequest& request, const SearchCallbacks& callbacks) {
   PlanRecord record = request.offers.empty() ? plan_jobs(request, callbacks) : plan_offers(request, callbacks);
   const PlannedJob& chosen = record.chosen();
-  if (chosen.best() == nullptr) refuse_unplannable(request.jobs.back(), request.search.choices);
+  record.spare_nodes = try_spare_nodes(request, record, callbacks);
+  if (chosen.best() == nullptr) refuse_unplannable(request.jobs.back(), request.search.choices, record.spare_nodes);
   Notes notes;
   warn_of_schedules(chosen.job, request.search.choices.schedule, notes);
   if (!record.complete) notes.warning("interrupted: these are the best plans so far, and better ones may exist");
@@ -173,6 +212,10 @@ PlanRecord run_plan(const PlanRequest& request, const SearchCallbacks& callbacks
     if (request.pick >= plans.size())
       throw InputError("--pick: the search found only " + counted(std::ssize(plans), "plan"));
     record.launch = launch_settings(*request.emit, chosen.job, plans[request.pick].layout);
+  }
+  // Launch settings take the place of the text that would say this.
+  if (request.emit && record.spare_nodes) {
+    notes.notice("it is faster to leave some nodes spare: " + printable(record.spare_nodes->command));
   }
   warn_of_headroom(chosen, request.pick, notes);
   warn_of_straddling(chosen.job, chosen.result.plans[request.pick].layout, notes);

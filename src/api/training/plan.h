@@ -21,6 +21,14 @@ struct PlanRequest {
   std::vector<std::string> list_remarks;  ///< How lists that could be one number were read.
   /// With several clusters, the jobs on each, of which `jobs` are the first. Otherwise empty.
   std::vector<std::vector<parallel::Job>> offers;
+  /// The command's words. If there are any, and only one job, fewer nodes are tried too.
+  std::vector<std::string> words;
+};
+
+/// A plan that leaves some of the job's nodes spare.
+struct SpareNodes {
+  plan::PlannedJob planned;
+  std::string command;  ///< The one that plans that count, at the same global batch.
 };
 
 struct PlanRecord {
@@ -38,6 +46,7 @@ struct PlanRecord {
   std::optional<Seconds> time_with_congestion;  ///< The best plan's step, if the search ignored congestion.
   std::optional<StepRecord> details;            ///< The best plan's timeline, stages and links.
   std::optional<plan::LaunchSettings> launch;
+  std::optional<SpareNodes> spare_nodes;  ///< Set if that is faster than the best plan.
   std::vector<std::string> list_remarks;  ///< Those of the request.
   std::vector<Note> notes;
   /// What the searches cached, which nothing reads again. Freeing it takes about a twentieth of the search's time, so
@@ -63,6 +72,7 @@ std::vector<parallel::Job> read_search_jobs(const Arguments& arguments, Notes& n
 PlanRequest read_search_request(const Arguments& arguments, Notes& notes);
 /// Returns a record even if no job has a plan.
 PlanRecord plan_jobs(const PlanRequest& request, const plan::SearchCallbacks& callbacks);
-[[noreturn]] void refuse_unplannable(const parallel::Job& job, const parallel::LayoutChoices& choices);
+[[noreturn]] void refuse_unplannable(const parallel::Job& job, const parallel::LayoutChoices& choices,
+ const std::optional<SpareNodes>& spare = {});
 
 }  // namespace weft::api

@@ -50,8 +50,7 @@ class DualPipeV final : public PipelineSchedule {
                           .vpp = 2,
                           .splits_backward = true,
                           .round_robin = false,
-                          .pairs_passes = true,
-                          .unmeasured = true}) {}
+                          .pairs_passes = true}) {}
 
   [[nodiscard]] int rank_of(int chunk, int pp) const override { return chunk < pp ? chunk : 2 * pp - 1 - chunk; }
   [[nodiscard]] int chunk_at(int rank, int nth, int pp) const override {

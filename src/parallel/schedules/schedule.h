@@ -47,7 +47,6 @@ class PipelineSchedule {
     /// the end stages' layers be set. Any other gets general ones, which are looser or slower.
     bool round_robin = true;
     bool pairs_passes = false;  ///< It runs two passes side by side, so that each can hide the other's all-to-alls.
-    bool unmeasured = false;    ///< No measured run is like it, so predictions say that their error is unknown.
   };
 
   constexpr explicit PipelineSchedule(const Traits& its_traits) : traits(its_traits) {}

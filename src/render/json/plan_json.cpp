@@ -34,6 +34,13 @@ Json plan_advice_json(const api::PlanRecord& record) {
   json["bottleneck"] = step::kStepPartNames.name(largest_overhead(*planned.best()));
   json["memory_headroom_bytes"] = planned.job.gpu().memory - planned.best()->memory.needed();
   if (record.time_with_congestion) json["step_time_with_congestion_s"] = *record.time_with_congestion;
+  json["spare_nodes"] = Json();
+  if (const auto& spare = record.spare_nodes) {
+    json["spare_nodes"] = {{"gpus", spare->planned.job.gpus},
+                           {"spare_gpus", planned.job.gpus - spare->planned.job.gpus},
+                           {"command", spare->command},
+                           {"best", best_plan_json(spare->planned, record.tokens)}};
+  }
   json["remarks"] = json_array(plan_remarks(record), [](const Remark& each) { return each.topic + ": " + each.text; });
   return json;
 }

@@ -26,7 +26,9 @@ std::string text_view(const api::PlanRecord& record) {
     text += "\nThe frontier: plans that no other beats in all of time, energy and cost\n" + frontier.text();
   }
   text += "\n" + remarks_text(plan_remarks(record));
-  return text + fmt::format("{:<12}{}\n", "Flags", layout_as_flags(record.chosen().best()->layout));
+  text += fmt::format("{:<12}{}\n", "Flags", layout_as_flags(record.chosen().best()->layout));
+  if (const auto& spare = record.spare_nodes) text += fmt::format("{:<12}{}\n", "Fewer GPUs", printable(spare->command));
+  return text;
 }
 
 std::string launch_summary(const api::PlanRecord& record, std::size_t index) {

@@ -197,7 +197,7 @@ BlockKey BlockKey::of(const Job& job, const Layout& layout) {
   return {.split = layout.layer_split(),
           .micro_batch = layout.micro_batch,
           .recomputation = job.framework.recomputation(layout),
-          .overlap = overlaps_tensor_traffic(job, layout),
+          .overlap = layout.tp > 1 && overlaps_tensor_traffic(job, layout),
           .splits_backward = schedule_of(layout.schedule).traits.splits_backward,
           .pipelined = layout.pp > 1,
           .dispatcher = layout.dispatcher,

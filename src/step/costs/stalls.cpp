@@ -6,8 +6,12 @@
 namespace weft::step {
 namespace {
 
-/// The host runs ahead of the GPU where it can, so a chunk takes about the longer of their two times. It is a little
-/// more where they are alike, since the lead runs out in the chunk's lighter parts: their norm of order 8.
+Seconds sum_of(const ByPass<Seconds>& times) { return times[0] + times[1] + times[2]; }
+
+}  // namespace
+
+// The host runs ahead of the GPU where it can, so a chunk takes about the longer of their two times. It is a little
+// more where they are alike, since the lead runs out in the chunk's lighter parts: their norm of order 8.
 Seconds host_stall(Seconds device, Seconds host) {
   if (host <= device * 0.25) return {};
   const Seconds longer = std::max(device, host);
@@ -15,10 +19,6 @@ Seconds host_stall(Seconds device, Seconds host) {
   for (int doubling = 0; doubling < 3; ++doubling) ratio *= ratio;
   return longer * std::sqrt(std::sqrt(std::sqrt(1 + ratio))) - device;
 }
-
-Seconds sum_of(const ByPass<Seconds>& times) { return times[0] + times[1] + times[2]; }
-
-}  // namespace
 
 void add_pass_times(ChunkCosts& chunk, const BlockWork& work, const StageTimes& times, const HostCopies& copies) {
   const model::BlockCounts& blocks = chunk.contents.blocks;

@@ -88,7 +88,7 @@ PlacedWork place(const CostModel& model, const PlacedKey& key) {
     std::vector<Seconds> times;
     times.reserve(work.collectives.size());
     for (const layers::Collective& each : work.collectives) {
-      times.push_back(model.collective(ranks, each, stage, contention).uncontended_time());
+      times.push_back(model.collective_time(ranks, each, stage, contention));
     }
     const auto same = std::ranges::find(placed.distinct, times, &StageTimes::collectives);
     PlacedWork::Stage entry{static_cast<std::size_t>(same - placed.distinct.begin())};
@@ -102,6 +102,15 @@ PlacedWork place(const CostModel& model, const PlacedKey& key) {
   }
   return placed;
 }
+
+struct CollectiveKey {
+  RankGrid ranks;
+  layers::Collective collective;
+  int stage;
+  Contention contention;
+
+  bool operator==(const CollectiveKey&) const = default;
+};
 
 struct BucketKey {
   layers::LayerSplit split;
@@ -144,13 +153,19 @@ struct KeyHash {
   }
   std::size_t operator()(const layers::LayerSplit& k) const { return mix(k.tp, k.cp, k.ep, k.expert_tp, k.sp); }
   std::size_t operator()(const FootprintKey& k) const {
-    return mix((*this)(k.split), k.recomputation.full, k.recomputation.modules.bits, k.module_offload);
+    return mix((*this)(k.split), k.recomputation.full, k.recomputation.modules.bits, k.module_offload, k.dispatcher);
   }
   std::size_t operator()(const BlockKey& k) const {
     return mix((*this)(k.split), k.micro_batch, k.recomputation.full, k.recomputation.modules.bits, k.overlap,
-               k.splits_backward, k.pipelined, k.dispatcher, k.hides_exchange, k.cuda_graphs);
+               k.splits_backward, k.pipelined, k.dispatcher, k.hides_exchange, k.cuda_graphs, k.fused_experts, k.expert_domains);
   }
-  std::size_t operator()(const PlacedKey& k) const { return mix((*this)(k.blocks), k.ranks.pp, k.ranks.order); }
+  std::size_t operator()(const RankGrid& k) const {
+    return mix(k.tp, k.cp, k.pp, k.ep, k.expert_tp, k.order, k.gpus_per_domain.value_or(0), k.shards);
+  }
+  std::size_t operator()(const PlacedKey& k) const { return mix((*this)(k.blocks), (*this)(k.ranks)); }
+  std::size_t operator()(const CollectiveKey& k) const {
+    return mix((*this)(k.ranks), k.collective.group, k.collective.op, k.collective.size.value(), k.stage);
+  }
   std::size_t operator()(const BucketKey& k) const {
     std::size_t hash = mix((*this)(k.split), k.ranks.pp, k.ranks.order, k.ranks.shards, k.plan.gathering, k.stage);
     for (const int count : k.chunk.blocks) hash = hash * 131 + static_cast<std::size_t>(count);
@@ -175,6 +190,7 @@ struct CostModel::Shared {
   std::vector<LazyNetwork> in_blocks;  ///< By the nodes of a block that is smaller than a domain.
   Memo<FootprintKey, Footprints, KeyHash> footprints{16'384};
   Memo<BucketKey, std::vector<Bucket>, KeyHash> buckets{8192};
+  Memo<CollectiveKey, Seconds, KeyHash> collective_times{65'536};
 };
 
 struct CostModel::Memos {
@@ -211,6 +227,14 @@ Transfer CostModel::collective(const RankGrid& ranks, const layers::Collective& 
   if (job().cluster.faults.empty()) return links.uncontended_collective(collective.op, set, collective.size);
   return slowest_group(
       set, [&](const std::vector<GpuIndex>& gpus) { return links.collective(collective.op, gpus, collective.size); });
+}
+
+Seconds CostModel::collective_time(const RankGrid& ranks, const layers::Collective& collective, int stage,
+                                   Contention contention) const {
+  return *shared_->collective_times.get(
+      {ranks, collective, stage, contention}, *this, [](const CostModel& model, const CollectiveKey& k) {
+        return model.collective(k.ranks, k.collective, k.stage, k.contention).uncontended_time();
+      });
 }
 
 Transfer CostModel::send(const RankGrid& ranks, int from_stage, int to_stage, Bytes size, Contention contention) const {

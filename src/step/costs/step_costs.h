@@ -106,6 +106,9 @@ class CostModel {
   // Folded transfers.
   [[nodiscard]] network::Transfer collective(const parallel::RankGrid& ranks, const layers::Collective& collective,
                                              int stage, Contention contention = Contention::GroupSet) const;
+  /// Its time alone, which is remembered.
+  [[nodiscard]] Seconds collective_time(const parallel::RankGrid& ranks, const layers::Collective& collective,
+                                        int stage, Contention contention) const;
   [[nodiscard]] network::Transfer send(const parallel::RankGrid& ranks, int from_stage, int to_stage, Bytes size,
                                        Contention contention = Contention::GroupSet) const;
 
