@@ -133,7 +133,8 @@ StepBounds Bounds::of_class(const parallel::Layout& example, const Pipelinings& 
 
 StepBounds Bounds::of_pipeline(const parallel::Layout& example, const StageBlocks& blocks, const Floors& floors) const {
   const auto through = [&](const BlockCounts& own, Seconds BlockFloor::* device, const BlockCounts& before) {
-    return pass_time(own, floors, device) * job_.micro_batches(example) + pass_time(before, floors, &BlockFloor::kernels);
+    return pass_time(own, floors, device) * job_.micro_batches(example) +
+           pass_time(before, floors, &BlockFloor::kernels);
   };
   return with_energy(example, floors,
                      std::max(through(blocks.middle, &BlockFloor::middle, blocks.before_middle),

@@ -10,10 +10,10 @@ namespace weft::plan {
 
 /// The least that one micro-batch, forward and backward, costs in one block.
 struct BlockFloor {
-  Seconds kernels;  ///< On any stage.
-  Seconds middle;   ///< On the middle stage, with the collectives inside the block.
+  Seconds kernels;     ///< On any stage.
+  Seconds middle;      ///< On the middle stage, with the collectives inside the block.
   Seconds host, sync;  ///< As in `step::PassWork`.
-  Seconds copies;   ///< To the host's memory, and back.
+  Seconds copies;      ///< To the host's memory, and back.
 };
 
 /// They hold under any pipelining and sharding of a tuned layout class. They also hold with less overlap, less graph

@@ -30,9 +30,9 @@ struct SearchOptions {
   bool exhaustive = false;
   bool congestion = true;
   int threads = 1;
-  double headroom = 0;           ///< The share of a GPU's memory that a plan must leave free.
-  bool prefers_measured = true;  ///< See `Shortlist`.
-  Extras free_extras;            ///< These need not earn their place.
+  double headroom = 0;                  ///< The share of a GPU's memory that a plan must leave free.
+  bool prefers_measured = true;         ///< See `Shortlist`.
+  Extras free_extras;                   ///< These need not earn their place.
   std::optional<Seconds> longest_step;  ///< Slower layouts are left out.
 
   [[nodiscard]] bool has_room(const parallel::Job& job, const step::MemoryUse& peak) const {
@@ -58,7 +58,8 @@ struct SearchResult {
   std::optional<step::StepResult> passed_over;
 };
 
-/// The true optimum of the model over `LayoutSpace`, by the rules of `Shortlist`. Neither the plans nor the counts depend on the threads.
+/// The true optimum of the model over `LayoutSpace`, by the rules of `Shortlist`. Neither the plans nor the counts
+/// depend on the threads.
 SearchResult search(const step::StepModel& model, const SearchOptions& options, const SearchCallbacks& callbacks = {});
 
 }  // namespace weft::plan

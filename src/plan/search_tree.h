@@ -46,7 +46,9 @@ class SearchTree {
   SearchTree(const step::StepModel& model, const SearchOptions& options, Workers& workers);
 
   [[nodiscard]] const LayoutSpace& space() const { return space_; }
-  [[nodiscard]] const LayoutClass& class_of(const SearchNode& node) const { return space_.classes()[node.layout_class]; }
+  [[nodiscard]] const LayoutClass& class_of(const SearchNode& node) const {
+    return space_.classes()[node.layout_class];
+  }
   /// The nodes of the layout classes in this range that may have a layout that fits.
   [[nodiscard]] std::vector<SearchNode> roots(std::size_t begin, std::size_t end) const;
   /// The node's layout, or an example if it stands for several.

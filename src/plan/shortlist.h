@@ -62,7 +62,7 @@ class Shortlist {
   const step::StepModel& model_;
   const SearchOptions& options_;
   std::optional<Contender> leader_, measured_;  ///< The latter is the best with no unmeasured mode.
-  double range_end_ = 0;  ///< The leader's score, at the slow end of its range.
+  double range_end_ = 0;                        ///< The leader's score, at the slow end of its range.
   std::map<Extras, TopK> by_extras_;
   Extras allowed_;
   std::optional<TopK> list_;  ///< Never empty, but made afresh when `allowed_` changes.

@@ -264,7 +264,7 @@ void LayoutSpace::add_classes(Layout shape, std::span<const int> micro_batches, 
       std::erase_if(legal, [&](const Sharding& each) { return !is_legal(*job_, each.applied_to(pipeline)); });
       if (legal.empty()) return;
       layout_class.shardings = found.shardings.emplace_back(std::move(legal));
-      layout_class.tunings = tunings_of(shape);
+      layout_class.tunings = tunings_of(layout_class.shardings.front().applied_to(pipeline));
     }
     layout_class.example = layout_class.shardings.front().applied_to(pipeline);
     layout_class.size = count_layouts(layout_class);
@@ -293,13 +293,13 @@ const Pipelinings* LayoutSpace::legal_pipelinings(const Layout& shape, std::span
   return &legal_pipelinings_.try_emplace(key, std::move(legal)).first->second;
 }
 
-const Tunings* LayoutSpace::tunings_of(const Layout& shape) {
-  const Layout outline = outline_of(shape);
+const Tunings* LayoutSpace::tunings_of(const Layout& example) {
+  const Layout outline = outline_of(Pipelining{}.applied_to(Sharding{}.applied_to(example)));
   {
     const std::scoped_lock lock(mutex_);
     if (const auto known = tunings_.find(outline); known != tunings_.end()) return &known->second;
   }
-  Tunings tunings = list_tunings(*job_, choices_, outline);
+  Tunings tunings = list_tunings(*job_, choices_, example);
   const std::scoped_lock lock(mutex_);
   return &tunings_.try_emplace(outline, std::move(tunings)).first->second;
 }

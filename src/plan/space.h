@@ -1,7 +1,7 @@
 #pragma once
 
-// The layouts that a search covers. A layout is a layout class with one of its pipelinings, one of its shardings and one
-// of its tunings, so that a search can skip whole sets of layouts without listing what is in them.
+// The layouts that a search covers. A layout is a layout class with one of its pipelinings, one of its shardings and
+// one of its tunings, so that a search can skip whole sets of layouts without listing what is in them.
 
 #include <array>
 #include <cstdint>
@@ -81,15 +81,16 @@ class LayoutSpace {
   /// The classes of one grid of ranks, and what they refer to.
   struct GridClasses {
     std::vector<LayoutClass> classes;
-    std::vector<std::vector<Sharding>> shardings;  ///< The grid's, and then the legal ones of each shape.
+    std::vector<std::vector<Sharding>> shardings;   ///< The grid's, and then the legal ones of each shape.
     std::map<int, const Pipelinings*> pipelinings;  ///< By micro-batch size; null if none is legal.
   };
 
   void add_grids(std::span<const parallel::Layout> grids, Workers& workers);
   [[nodiscard]] GridClasses classes_of(parallel::Layout grid);
   void add_classes(parallel::Layout shape, std::span<const int> micro_batches, GridClasses& found);
-  [[nodiscard]] const Pipelinings* legal_pipelinings(const parallel::Layout& shape, std::span<const Sharding> shardings);
-  [[nodiscard]] const Tunings* tunings_of(const parallel::Layout& shape);
+  [[nodiscard]] const Pipelinings* legal_pipelinings(const parallel::Layout& shape,
+                                                     std::span<const Sharding> shardings);
+  [[nodiscard]] const Tunings* tunings_of(const parallel::Layout& example);
   [[nodiscard]] std::vector<Pipelining> list_pipelinings(int pp) const;
   [[nodiscard]] std::vector<Sharding> list_shardings(const parallel::Layout& grid) const;
   [[nodiscard]] std::vector<parallel::RankOrder> distinct_rank_orders(const parallel::Layout& grid) const;

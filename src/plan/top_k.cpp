@@ -22,8 +22,9 @@ TopK::TopK(const SearchOptions& options) : options_(options) {
     if (field.allowed(options.choices) > 1) listed_.push_back(&field);
   }
   const parallel::LayoutChoices& c = options.choices;
-  const std::array of_classes{c.dp.size(), c.tp.size(), c.pp.size(), c.cp.size(), c.ep.size(), c.expert_tp.size(),
-                              c.sp.size(), c.micro_batch.size(), c.rank_order.size(), c.gpus_per_domain.size()};
+  const std::array of_classes{
+      c.dp.size(),        c.tp.size(), c.pp.size(),          c.cp.size(),         c.ep.size(),
+      c.expert_tp.size(), c.sp.size(), c.micro_batch.size(), c.rank_order.size(), c.gpus_per_domain.size()};
   const auto is_list = [](std::size_t values) { return values > 1; };
   groups_hold_whole_classes_ = !options.variants && std::ranges::count_if(of_classes, is_list) == std::ssize(listed_);
 }

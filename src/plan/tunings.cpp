@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "model/totals.h"
+#include "parallel/layout_rules.h"
 #include "parallel/tuning_rules.h"
 
 namespace weft::plan {
@@ -22,6 +23,9 @@ constexpr double kLargeOptimizerShare = 0.25;
 constexpr std::array kModuleSteps{Modules::of(Module::LayerNorm, Module::MoeActivation),
                                   Modules::of(Module::MlaUpProjection), Modules::of(Module::Mlp, Module::SharedExperts),
                                   Modules::of(Module::Moe), Modules::of(Module::EveryNthLayer)};
+
+constexpr auto kSaverExtras =
+    Extras::of(Extra::Modules, Extra::LayerOffload, Extra::ModuleOffload, Extra::HostOptimizer);
 
 struct Recomputing {
   Recompute kind = Recompute::None;
@@ -52,14 +56,18 @@ bool is_at_or_below(const std::vector<Rung<Value>>& ladder, std::size_t low, std
 
 class TuningLister {
  public:
-  TuningLister(const Job& job, const LayoutChoices& choices, const Layout& outline)
-      : job_(job), runs_(job.framework.runs), choices_(choices), outline_(outline) {}
+  TuningLister(const Job& job, const LayoutChoices& choices, const Layout& example)
+      : job_(job), runs_(job.framework.runs), choices_(choices), example_(example), outline_(outline_of(example)) {}
 
   [[nodiscard]] Tunings list() const {
     Tunings tunings;
     const std::vector dispatchers{DispatcherKind::AllToAll, DispatcherKind::DeepEp, DispatcherKind::HybridEp};
     for (const bool fused : chosen_or(choices_.fused_experts, {false, true})) {
       for (const DispatcherKind dispatcher : chosen_or(choices_.dispatcher, dispatchers)) {
+        // Besides the rules for tunings, a framework may have a dispatcher for some models or precisions only.
+        Layout dispatched = example_;
+        dispatched.dispatcher = dispatcher;
+        if (!is_legal(job_, dispatched)) continue;
         for (const bool ep_overlap : chosen_or(choices_.ep_overlap, {false, true})) {
           Tuning experts{.dispatcher = dispatcher, .ep_overlap = ep_overlap, .fused_experts = fused};
           if (legal_uses(experts) == 0) continue;
@@ -97,8 +105,7 @@ class TuningLister {
     Layout layout = tuning.applied_to(outline_);
     const SmallSet<int> stages = layout.pp > 1 ? runs_.zero_with_pipeline : runs_.zero;
     // Sharding costs less than an extra does, so that comes first.
-    const Extras extras = extras_of(layout, choices_);
-    const bool has_extra_saver = extras.bits >> static_cast<unsigned>(Extra::Modules) != 0;
+    const bool has_extra_saver = (extras_of(layout, choices_).bits & kSaverExtras.bits) != 0;
     const bool must_shard = has_extra_saver && choices_.zero.empty() && layout.replicas() > 1 && stages.bits > 1;
     const bool may_be_hybrid = !has_extra_saver || !choices_.shard_size.empty();
     std::uint64_t uses = 0;
@@ -114,8 +121,9 @@ class TuningLister {
     return uses;
   }
 
-  [[nodiscard]] std::vector<Rung<Recomputing>> recompute_ladder(bool fused_experts) const {
-    std::vector<Recompute> kinds = chosen_or(choices_.recompute, {Recompute::None, Recompute::Selective, Recompute::Full});
+  [[nodiscard]] std::vector<Rung<Recomputing>> recompute_ladder(const Tuning& experts) const {
+    std::vector<Recompute> kinds =
+        chosen_or(choices_.recompute, {Recompute::None, Recompute::Selective, Recompute::Full});
     std::erase_if(kinds, [&](Recompute kind) { return !runs_.recompute.contains(kind); });
     const auto has = [&](Recompute kind) { return std::ranges::count(kinds, kind) > 0; };
     std::vector<Rung<Recomputing>> rungs;
@@ -123,14 +131,20 @@ class TuningLister {
       for (const Recompute kind : kinds) {
         // Modules make recomputation selective. Their other spelling, with none, is kept for a user who asks for it.
         if (!modules.empty() && kind == Recompute::None && has(Recompute::Selective)) continue;
-        const bool climbs = choices_.recompute.empty() && modules.empty() && kind != Recompute::None && has(Recompute::None);
+        const bool climbs =
+            choices_.recompute.empty() && modules.empty() && kind != Recompute::None && has(Recompute::None);
         rungs.push_back({{kind, modules}, climbs ? std::optional<std::size_t>(0) : std::nullopt});
       }
     }
     if (!choices_.recompute_modules.empty() || !has(Recompute::Selective)) return rungs;
 
-    Modules offered{runs_.recompute_modules.bits & modules_of(job_.model).bits};
-    if (fused_experts) offered.erase(Module::MoeActivation);
+    Modules offered;
+    Tuning probe = experts;
+    probe.recompute = Recompute::Selective;
+    for (std::size_t index = 0; index < layers::kModuleNames.names.size(); ++index) {
+      probe.recompute_modules = Modules::of(static_cast<Module>(index));
+      if (legal_uses(probe) != 0) offered.bits |= probe.recompute_modules.bits;
+    }
     Modules modules = has(Recompute::None) ? Modules{} : Modules::of(runs_.selective);
     std::size_t below = 0;
     for (const Modules step : kModuleSteps) {
@@ -146,11 +160,12 @@ class TuningLister {
     const int layers = job_.model.layers();
     std::vector quarters{0, layers / 4, layers / 2, 3 * layers / 4};
     quarters.erase(std::ranges::unique(quarters).begin(), quarters.end());
-    const auto recomputes = recompute_ladder(experts.fused_experts);
+    const auto recomputes = recompute_ladder(experts);
     const auto by_layer = named_or_ladder(choices_.offload_layers, quarters);
     const auto by_module = named_or_ladder(choices_.module_offload, {false, true});
-    const auto optimizer = named_or_ladder(
-        choices_.optimizer_offload, tries_optimizer_offload(job_, choices_) ? std::vector{false, true} : std::vector{false});
+    const auto optimizer =
+        named_or_ladder(choices_.optimizer_offload,
+                        tries_optimizer_offload(job_, choices_) ? std::vector{false, true} : std::vector{false});
 
     std::vector<Tuning> list;
     std::vector<std::array<std::size_t, 4>> places;
@@ -202,7 +217,8 @@ class TuningLister {
   const Job& job_;
   const FrameworkAbilities& runs_;
   const LayoutChoices& choices_;
-  const Layout& outline_;
+  const Layout& example_;
+  Layout outline_;
 };
 
 }  // namespace
@@ -264,8 +280,8 @@ bool tries_optimizer_offload(const Job& job, const LayoutChoices& choices) {
          state / job.gpus >= job.gpu().memory * kLargeOptimizerShare;
 }
 
-Tunings list_tunings(const Job& job, const LayoutChoices& choices, const Layout& outline) {
-  return TuningLister(job, choices, outline).list();
+Tunings list_tunings(const Job& job, const LayoutChoices& choices, const Layout& example) {
+  return TuningLister(job, choices, example).list();
 }
 
 }  // namespace weft::plan

@@ -24,7 +24,16 @@ std::vector<Value> chosen_or(const std::vector<Value>& chosen, std::vector<Value
 }
 
 /// The settings that a job can run without, and that the search switches on only for a gain.
-enum class Extra { Dispatcher, EpOverlap, FusedExperts, CudaGraphs, Modules, LayerOffload, ModuleOffload, HostOptimizer };
+enum class Extra {
+  Dispatcher,
+  EpOverlap,
+  FusedExperts,
+  CudaGraphs,
+  Modules,
+  LayerOffload,
+  ModuleOffload,
+  HostOptimizer
+};
 using Extras = SmallSet<Extra>;
 
 /// Those that the layout has, but for the ones whose flag the user gave.
@@ -65,14 +74,16 @@ struct Tuning {
   std::vector<std::uint32_t> lighter;
 
   [[nodiscard]] parallel::Layout applied_to(parallel::Layout layout) const;
-  [[nodiscard]] bool suits(parallel::Schedule schedule) const { return (uses >> use_of(schedule, 0, false) & 255U) != 0; }
+  [[nodiscard]] bool suits(parallel::Schedule schedule) const {
+    return (uses >> use_of(schedule, 0, false) & 255U) != 0;
+  }
   [[nodiscard]] bool suits(const parallel::Layout& layout) const {
     return (uses >> use_of(layout.schedule, layout.zero, layout.shard_size.has_value()) & 1U) != 0;
   }
 };
 
 struct Tunings {
-  std::vector<Tuning> experts;              ///< Their children are memory savers, and theirs are the leaves.
+  std::vector<Tuning> experts;                ///< Their children are memory savers, and theirs are the leaves.
   std::array<std::uint32_t, kUses> leaves{};  ///< How many have each use.
   int most_offloaded_layers = 0;
   bool offloads_optimizer = false;
@@ -81,7 +92,7 @@ struct Tunings {
 /// Whether the search tries the optimizer on the host.
 bool tries_optimizer_offload(const parallel::Job& job, const parallel::LayoutChoices& choices);
 
-/// The legal tunings of the layouts with this outline.
-Tunings list_tunings(const parallel::Job& job, const parallel::LayoutChoices& choices, const parallel::Layout& outline);
+/// The legal tunings of the layouts with the same outline as `example`, which is legal and has no tuning.
+Tunings list_tunings(const parallel::Job& job, const parallel::LayoutChoices& choices, const parallel::Layout& example);
 
 }  // namespace weft::plan

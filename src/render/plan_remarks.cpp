@@ -10,10 +10,10 @@ constexpr std::size_t kRivalsExplained = 2;
 
 std::string best_plan_remark(const PlannedJob& planned) {
   const step::StepResult& best = *planned.best();
-  std::string text =
-      fmt::format("{}. A step takes {} (likely {}): {} tokens/s, {}, {} MFU, {} a GPU.", layout_summary(best.layout),
-                  format_duration(best.time), range_words(best.time, planned.error), format_count(best.tokens_per_second), rates_per_gpu(planned.job, best),
-                  format_percent(best.mfu), format_power(best.gpu_power));
+  std::string text = fmt::format(
+      "{}. A step takes {} (likely {}): {} tokens/s, {}, {} MFU, {} a GPU.", layout_summary(best.layout),
+      format_duration(best.time), range_words(best.time, planned.error), format_count(best.tokens_per_second),
+      rates_per_gpu(planned.job, best), format_percent(best.mfu), format_power(best.gpu_power));
   if (const auto cost = step_cost(planned.job, best)) text += fmt::format(" It costs {}.", format_number(*cost));
   return text;
 }
@@ -158,7 +158,7 @@ std::vector<Remark> plan_remarks(const api::PlanRecord& record) {
   std::vector<Remark> remarks{{record.complete ? "Best" : "Best so far", best_plan_remark(planned)},
                               {"Caution", caution_remark(planned)},
                               {"Spare nodes", spare_nodes_remark(record)},
- {"Why", rivals_remark(record)},
+                              {"Why", rivals_remark(record)},
                               {"Ties", ties_remark(record)},
                               {"Bottleneck", bottleneck_remark(best)},
                               {"Memory", headroom_remark(planned.job, best)}};

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include <cmath>
 #include <set>
 
 #include "core/io/json.h"
@@ -64,6 +65,42 @@ TEST(PlanCommand, ListsTheBestFirstAndSimulateReproducesEach) {
       EXPECT_NEAR(number(plan.at("breakdown_s"), part.c_str()), time.get<double>(), 1e-6) << part;
     }
   }
+}
+
+TEST(PlanCommand, ItsFlagsAndItsJsonReproduceATunedPlan) {
+  const std::string job =
+      " --model deepseek-v3 --cluster gb200-nvl72 --gpus 256 --seq 4096 --global-batch 2048 --precision mxfp8 "
+      "--grad-dtype bf16 --pipeline-layout 'Et*4|(t*4|)*14tmL' ";
+  const std::string pins = "--cp 1 --tp 1,2 --recompute-modules mla_up_proj+mlp";
+  const Json best = weft_json("plan" + job + pins).at("plans").at(0);
+  const Json& layout = best.at("layout");
+  EXPECT_GT(layout.at("ep"), 1);
+  EXPECT_NE(layout.at("dispatcher"), "alltoall");
+  EXPECT_EQ(number(layout, "pp") * number(layout, "vpp"), 16);
+  const std::string text = weft_shell("plan" + job + pins).out;
+  EXPECT_THAT(text, HasSubstr("likely"));
+  const std::string printed = text.substr(text.find("--", text.find("\nFlags")));
+  for (const std::string& flags : {flags_of(layout), std::string(trim(printed))}) {
+    EXPECT_EQ(weft_json("simulate" + job + flags).at("step_time_s"), best.at("step_time_s")) << flags;
+  }
+}
+
+TEST(PlanCommand, OffersToLeaveNodesSpare) {
+  const std::string job = "plan --model llama-3.1-70b --cluster dgx-h100 --seq 8192 --global-batch=512 --top 1 ";
+  const Json result = weft_json(job + "--gpus 136");
+  const Json &best = result.at("plans").at(0), &spare = result.at("advice").at("spare_nodes");
+  EXPECT_EQ(best.at("gpus"), 136);
+  EXPECT_EQ(spare.at("gpus"), 128);
+  EXPECT_LT(spare.at("best").at("step_time_s"), best.at("step_time_s"));
+  const std::string command = spare.at("command");
+  const Json fewer = weft_json(command.substr(command.find(' ')));
+  EXPECT_EQ(fewer.at("plans").at(0), spare.at("best"));
+  EXPECT_TRUE(fewer.at("advice").at("spare_nodes").is_null());
+  EXPECT_THAT(weft_shell(job + "--gpus 136").out,
+              testing::AllOf(HasSubstr("Leaving 8 GPUs spare"), HasSubstr("--top 1 --gpus 128 --global-batch 512\n")));
+  EXPECT_THAT(weft_refusal(job + "--gpus 136 --pp 4"), HasSubstr("--pp 4 --gpus 128 --global-batch 512\n"));
+  // With a batch that suits them, all the GPUs are of use.
+  EXPECT_TRUE(weft_json(job + "--gpus 136 --global-batch 544").at("advice").at("spare_nodes").is_null());
 }
 
 TEST(PlanCommand, PrintsTheSameOnAnyNumberOfThreads) {
@@ -279,6 +316,19 @@ TEST(ExploreCommand, PlansAfreshAtEachPoint) {
   EXPECT_NE(points[1]["best"]["layout"], points[3]["best"]["layout"]);
   const std::string file = folder.write("slow.yaml", "base: dgx-h100\nnic_rate: 10Gbps\ngpu:\n  memory: 79GiB\n");
   EXPECT_EQ(weft_json("plan" + kSmallJob + "--cluster " + shell_word(file))["plans"][0], points[1]["best"]);
+}
+
+TEST(ExploreCommand, ALargerNvlinkDomainNeverSlowsAMixtureOfExperts) {
+  const Json result = weft_json(
+      "explore --model qwen3-235b-a22b --cluster gb200-nvl72 --gpus 256 --seq 4096 --global-batch 2048 "
+      "--vary nvlink_domain=4,8,16,32,72");
+  double before = INFINITY;
+  for (const Json& point : result.at("points")) {
+    EXPECT_LE(number(point.at("best"), "step_time_s"), before * 1.001) << point.at("settings");
+    EXPECT_GT(point.at("best").at("layout").at("ep"), 1);
+    before = number(point.at("best"), "step_time_s");
+  }
+  EXPECT_LT(result.at("points").at(0).at("gain"), 0);
 }
 
 TEST(ExploreCommand, RanksUpgradesAndCuts) {

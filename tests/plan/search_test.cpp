@@ -1,145 +1,82 @@
 #include "plan/search.h"
 
-#include <fmt/core.h>
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include <algorithm>
-#include <random>
 #include <set>
 
-#include "cluster/cluster_file.h"
-#include "model/model_file.h"
 #include "parallel/layout_rules.h"
 #include "plan/bounds.h"
+#include "plan/fitting.h"
 #include "plan/recommend.h"
 #include "plan/shortfall.h"
 #include "plan/study.h"
+#include "random_jobs.h"
 
-namespace weft {
+namespace weft::test {
 namespace {
-using namespace parallel;
-using namespace plan;
-using namespace step;
 
-/// Small jobs of every kind of model, framework and fabric, with memory that often runs out.
-class RandomJobs {
- public:
-  explicit RandomJobs(unsigned seed) : random_(seed) {}
+/// Checks each bound on a random path from a class to one of its layouts. Returns false if the path is not legal.
+bool check_bounds(RandomJobs& random, const StepModel& model, const LayoutClass& layout_class, bool congestion) {
+  const Tuning experts = random.pick(layout_class.tunings->experts);
+  const Tuning saver = random.pick(experts.children), leaf = random.pick(saver.children);
+  const Pipelining pipelining = random.pick(layout_class.pipelinings->list);
+  const Layout pipeline = leaf.applied_to(pipelining.applied_to(layout_class.example));
+  const Layout layout =
+      random.pick<Sharding>({layout_class.shardings.begin(), layout_class.shardings.end()}).applied_to(pipeline);
+  if (!leaf.suits(layout)) return false;
 
-  template <typename Value>
-  Value pick(const std::vector<Value>& values) {
-    return values[random_() % values.size()];
+  const Bounds bounds(model, congestion);
+  std::vector<StepBounds> levels;
+  for (const Tuning* tuning : {&experts, &saver, &leaf}) {
+    const Layout example = tuning->applied_to(layout_class.example);
+    levels.push_back(bounds.of_class(example, *layout_class.pipelinings, bounds.floors(example)));
+    levels.push_back(bounds.of_pipeline(example, pipelining.blocks, bounds.floors(example)));
   }
-
-  Schedule schedule() { return static_cast<Schedule>(random_() % kSchedules.size()); }
-
-  Job job(const std::vector<int>& gpu_counts, const std::vector<int>& layer_counts = {4, 6, 7, 8, 12}) {
-    Job job;
-    layers::ModelSpec spec =
-        model::load_model(pick<std::string>({"gpt2", "llama-3.2-1b", "gemma-2-9b", "mixtral-8x7b", "deepseek-v3"}))
-            .spec();
-    spec.layers = pick(layer_counts);
-    if (spec.experts) spec.experts->count = 8;
-    if (!spec.latent && random_() % 4 == 0) {
-      spec.mamba2 = layers::StateSpace{.heads = 32};
-      spec.pattern.assign(spec.layers, "attention");
-      spec.pattern[0] = "mamba2";
-      spec.pattern[1] = spec.experts ? "moe" : "mlp";
-      for (int layer = 3; layer < spec.layers; ++layer) spec.pattern[layer] = spec.pattern[random_() % 3];
-    }
-    job.model = model::Model(spec);
-    job.framework = load_framework(pick<std::string>({"megatron-core", "megatron-core", "torchtitan", "torchtitan",
-                                                      pick(framework_names()), pick(framework_names())}));
-    job.framework.runs.restrictions.erase(Restriction::ZeroBubbleIsUncompiled);
-    job.gpus = pick(gpu_counts);
-    job.seq = pick<int>({1024, 2048, 8192});
-    job.global_batch = job.gpus * pick<int>({1, 2, 4});
-    std::vector<cluster::Setting> hardware;
-    const auto set = [&](const char* key, const std::vector<std::string>& values) {
-      const std::string value = pick(values);
-      hardware.push_back({key, value, {value}, "test"});
-    };
-    set("gpus_per_node", {"2", "4"});
-    set("nics_per_node", {"1", "2"});
-    set("nodes", {"32"});
-    set("nic_rate", {"25Gbps", "100Gbps", "400Gbps"});
-    set("fabric.kind", {"fat-tree", "rail"});
-    set("fabric.nodes_per_leaf", {"1", "2", "4"});
-    set("fabric.oversubscription", {"1", "4"});
-    set("fabric.routing", {"adaptive", "ecmp"});
-    set("gpu.memory", {"24GiB", "80GiB"});
-    job.cluster = cluster_preset("dgx-h100", hardware);
-    return job;
+  levels.push_back(bounds.of_placed_pipeline(pipeline, levels.back()));
+  levels.insert(levels.end(), {bounds.of_layout(layout), bounds.of_timeline(layout)});
+  const StepResult step = model.simulate(layout, {.congestion = congestion, .breakdown = false});
+  for (std::size_t level = 0; level < levels.size(); ++level) {
+    EXPECT_LE(levels[level].time / step.time, 1 + 1e-9) << "level " << level << ", " << describe(model.job(), layout);
+    EXPECT_LE(levels[level].energy / step.energy.total(), 1 + 1e-9)
+        << "level " << level << ", " << describe(model.job(), layout);
   }
-
- private:
-  std::mt19937 random_;
-};
-
-std::string describe(const Job& job, const Layout& l = {}) {
-  return fmt::format("{} ({} layers) under {} on {}: dp {} tp {} pp {} vpp {} cp {} ep {} mb {} zero {} {} overlap {}",
-                     job.model.name(), job.model.layers(), job.framework.name, job.gpus, l.dp, l.tp, l.pp, l.vpp, l.cp,
-                     l.ep, l.micro_batch, l.zero, kScheduleNames.name(l.schedule), l.overlap);
-}
-
-std::vector<Layout> layouts_of(const std::vector<StepResult>& steps) {
-  std::vector<Layout> layouts;
-  for (const StepResult& step : steps) layouts.push_back(step.layout);
-  return layouts;
-}
-
-Job preset_job(const std::string& model, int gpus, int seq, int global_batch) {
-  Notes notes;
-  return {model::load_model(model),
-          with_nodes(cluster::cluster_preset("dgx-h100"), (gpus + 7) / 8, notes),
-          load_framework(kDefaultFramework),
-          gpus,
-          seq,
-          global_batch};
+  const double all_it_leaves = 1 - step.memory.needed() / model.job().gpu().memory;
+  EXPECT_TRUE(may_fit(model, {.headroom = all_it_leaves - 1e-9}, layout_class)) << describe(model.job(), layout);
+  return true;
 }
 
 TEST(Bounds, NoneExceedsTheSimulatedValue) {
   RandomJobs random(1);
   int checked = 0;
-  for (int trial = 0; trial < 120; ++trial) {
-    Job job = random.job({2, 6, 8, 16, 24, 64});
+  for (int trial = 0; trial < 200 && !HasFailure(); ++trial) {
+    const std::vector gpus{2, 6, 8, 16, 24, 64};
+    Job job = trial % 2 == 0 ? random.job(gpus) : random.tuned_job(gpus);
     if (trial % 20 == 0) job.global_batch *= 256;  // Long enough to be simulated in part and extended.
     const StepModel model(job);
     const LayoutSpace space(job, {});
     const std::vector<LayoutClass> classes(space.classes().begin(), space.classes().end());
-    for (int sample = 0; sample < (trial % 20 == 0 ? 4 : 25) && !classes.empty(); ++sample, ++checked) {
-      const LayoutClass layout_class = random.pick(classes);
-      const Layout layout = random.pick(space.layouts(layout_class));
-      const bool congestion = sample % 4 != 0;
-      const Bounds bounds(model, space, congestion);
-      const ClassFloors floors = bounds.floors({&layout_class, 1}).front();
-      const Layout pipeline = Sharding{layout_class.example.zero, layout_class.example.shard_size}.applied_to(layout);
-      const std::vector levels{bounds.of_class(layout_class.example, floors), bounds.of_pipeline(pipeline, floors),
-                               bounds.of_placed_pipeline(pipeline, floors), bounds.of_layout(layout),
-                               bounds.of_timeline(layout)};
-      const StepResult step = model.simulate(layout, {.congestion = congestion, .breakdown = false});
-      for (std::size_t level = 0; level < levels.size(); ++level) {
-        ASSERT_LE(levels[level].time / step.time, 1 + 1e-9) << "level " << level << ", " << describe(job, layout);
-        ASSERT_LE(levels[level].energy / step.energy.total(), 1 + 1e-9)
-            << "level " << level << ", " << describe(job, layout);
-      }
+    for (int sample = 0; sample < (trial % 20 == 0 ? 4 : 40) && !classes.empty(); ++sample) {
+      checked += check_bounds(random, model, random.pick(classes), sample % 4 != 0) ? 1 : 0;
     }
   }
-  EXPECT_GT(checked, 2000);
+  EXPECT_GT(checked, 3000);
 }
 
-TEST(LayoutSpace, CountsItsLayoutsAndListsEachOnce) {
+TEST(LayoutSpace, CountsItsLayoutsAndListsEachLegalOneOnce) {
   RandomJobs random(2);
-  for (int trial = 0; trial < 30; ++trial) {
-    const Job job = random.job({1, 4, 6, 8});
+  for (int trial = 0; trial < 40; ++trial) {
+    const Job job = trial % 2 == 0 ? random.job({1, 4, 6, 8}) : random.tuned_job({1, 4, 6});
     const LayoutSpace space(job, {});
-    std::vector<Layout> all;
+    std::uint64_t count = 0;
     for (const LayoutClass& layout_class : space.classes()) {
-      for (const Layout& layout : space.layouts(layout_class)) all.push_back(layout);
+      std::vector<Layout> all = layouts_of(layout_class);
+      for (const Layout& layout : all) ASSERT_TRUE(is_legal(job, layout)) << describe(job, layout);
+      std::sort(all.begin(), all.end());
+      ASSERT_EQ(std::adjacent_find(all.begin(), all.end()), all.end()) << describe(job);
+      count += all.size();
     }
-    std::sort(all.begin(), all.end());
-    EXPECT_EQ(all.size(), space.size()) << describe(job);
-    EXPECT_EQ(std::adjacent_find(all.begin(), all.end()), all.end()) << describe(job);
+    EXPECT_EQ(count, space.size()) << describe(job);
   }
 }
 
@@ -148,12 +85,15 @@ TEST(LayoutSpace, HoldsEveryLegalLayoutWithTheFrameworksOwnSplit) {
   int legal = 0;
   for (int trial = 0; trial < 20; ++trial) {
     const Job job = random.job({8}, {8});
-    const LayoutSpace space(job, {});
+    LayoutChoices choices{.overlap = {true}, .offload_layers = {0}, .module_offload = {false}};
+    choices.cuda_graphs = {CudaGraphs::None};
+    choices.recompute_modules = {{}};
+    const LayoutSpace space(job, choices);
     std::set<Layout> listed;
     for (const LayoutClass& layout_class : space.classes()) {
-      for (const Layout& layout : space.layouts(layout_class)) listed.insert(layout);
+      for (const Layout& layout : layouts_of(layout_class)) listed.insert(layout);
     }
-    for (int sample = 0; sample < 3000; ++sample) {
+    for (int sample = 0; sample < 6000; ++sample) {
       Layout layout{
           .dp = random.pick<int>({2, 4, 8}), .tp = random.pick<int>({1, 2}), .pp = random.pick<int>({1, 2, 4})};
       layout.cp = std::max(1, job.gpus / layout.gpus());
@@ -164,6 +104,8 @@ TEST(LayoutSpace, HoldsEveryLegalLayoutWithTheFrameworksOwnSplit) {
       layout.zero = random.pick<int>({0, 1, 2, 3});
       layout.recompute = static_cast<Recompute>(random.pick<int>({0, 1, 2}));
       layout.schedule = random.pick<Schedule>({default_schedule(1), random.schedule(), random.schedule()});
+      layout.dispatcher = static_cast<layers::DispatcherKind>(random.pick<int>({0, 0, 0, 0, 1, 2}));
+      layout.ep_overlap = random.pick<int>({0, 0, 0, 1}) == 1;
       if (!is_legal(job, layout)) continue;
       ++legal;
       ASSERT_TRUE(listed.contains(layout)) << describe(job, layout);
@@ -268,7 +210,7 @@ TEST(Search, KeepsToPinnedAndListedValues) {
 }
 
 TEST(Shortfall, NamesTheLeastMemoryAndAChangeThatFits) {
-  const Job job = preset_job("llama-3.1-70b", 8, 8192, 64);
+  const Job job = preset_job("llama-3.1-405b", 8, 8192, 64);
   const Shortfall shortfall = find_shortfall(job, {});
   ASSERT_TRUE(shortfall.smallest);
   EXPECT_GT(shortfall.memory.needed(), job.gpu().memory);
@@ -276,8 +218,18 @@ TEST(Shortfall, NamesTheLeastMemoryAndAChangeThatFits) {
       std::ranges::find_if(shortfall.remedies, [](const auto& text) { return text.starts_with("--gpus"); });
   ASSERT_NE(more, shortfall.remedies.end());
   const int gpus = std::stoi(more->substr(more->find(' ')));
-  EXPECT_NE(plan_job(StepModel(preset_job("llama-3.1-70b", gpus, 8192, 64)), {.top = 1}).best(), nullptr);
-  EXPECT_EQ(plan_job(StepModel(preset_job("llama-3.1-70b", gpus - 8, 8192, 64)), {.top = 1}).best(), nullptr);
+  EXPECT_NE(plan_job(StepModel(preset_job("llama-3.1-405b", gpus, 8192, 64)), {.top = 1}).best(), nullptr);
+  EXPECT_EQ(plan_job(StepModel(preset_job("llama-3.1-405b", gpus - 8, 8192, 64)), {.top = 1}).best(), nullptr);
+}
+
+TEST(Shortfall, NamesTheSettingsThatShrinkTheState) {
+  Job job = preset_job("llama-3.1-8b", 64, 8192, 64);
+  LayoutChoices choices{.tp = {1}, .pp = {1}, .cp = {1}, .zero = {1}, .optimizer_offload = {false}};
+  job.cluster.gpu->memory = gibibytes(1);
+  job.cluster.gpu->memory = find_shortfall(job, choices).memory.needed() - mebibytes(100);
+  choices.optimizer_offload.clear();
+  EXPECT_THAT(find_shortfall(job, choices).remedies,
+              testing::IsSupersetOf({"--optimizer-offload on", "--grad-dtype bf16", "--bf16-adam-moments"}));
 }
 
 TEST(Scaling, StopsPayingWhereAddedGpusDoLessThanHalf) {
@@ -294,4 +246,4 @@ TEST(Scaling, StopsPayingWhereAddedGpusDoLessThanHalf) {
 }
 
 }  // namespace
-}  // namespace weft
+}  // namespace weft::test

@@ -170,9 +170,9 @@ void refuse_unplannable(const Job& job, const LayoutChoices& choices, const std:
   const std::string what = fmt::format("{} on {} x {}", job.model.name(), format_integer(job.gpus), job.gpu().name);
   std::string text;
   if (shortfall.smallest && shortfall.memory.host > step::kHostMemoryPerGpu) {
-    text = fmt::format("no layout of {} fits in memory. The smallest ({}) offloads {} a GPU, and a host is taken to have {}.",
-                       what, layout_summary(*shortfall.smallest), format_size(shortfall.memory.host),
-                       format_size(step::kHostMemoryPerGpu));
+    text = fmt::format(
+        "no layout of {} fits in memory. The smallest ({}) offloads {} a GPU, and a host is taken to have {}.", what,
+        layout_summary(*shortfall.smallest), format_size(shortfall.memory.host), format_size(step::kHostMemoryPerGpu));
   } else if (shortfall.smallest) {
     const step::MemoryUse& memory = shortfall.memory;
     text = fmt::format(
@@ -192,7 +192,8 @@ void refuse_unplannable(const Job& job, const LayoutChoices& choices, const std:
                         format_duration(spare->planned.best()->time), printable(spare->command));
   }
   if (shortfall.remedies.empty()) {
-    throw InputError(spare ? text : text + "\nNo single change makes it fit: pin fewer layout flags, and try more GPUs.");
+    throw InputError(spare ? text
+                           : text + "\nNo single change makes it fit: pin fewer layout flags, and try more GPUs.");
   }
   text += shortfall.remedies.size() > 1 ? "\nAny one of these would fit:" : "\nThis would fit:";
   for (const std::string& remedy : shortfall.remedies) text += "\n  " + remedy;

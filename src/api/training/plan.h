@@ -73,6 +73,6 @@ PlanRequest read_search_request(const Arguments& arguments, Notes& notes);
 /// Returns a record even if no job has a plan.
 PlanRecord plan_jobs(const PlanRequest& request, const plan::SearchCallbacks& callbacks);
 [[noreturn]] void refuse_unplannable(const parallel::Job& job, const parallel::LayoutChoices& choices,
- const std::optional<SpareNodes>& spare = {});
+                                     const std::optional<SpareNodes>& spare = {});
 
 }  // namespace weft::api

@@ -27,7 +27,8 @@ std::string text_view(const api::PlanRecord& record) {
   }
   text += "\n" + remarks_text(plan_remarks(record));
   text += fmt::format("{:<12}{}\n", "Flags", layout_as_flags(record.chosen().best()->layout));
-  if (const auto& spare = record.spare_nodes) text += fmt::format("{:<12}{}\n", "Fewer GPUs", printable(spare->command));
+  if (const auto& spare = record.spare_nodes)
+    text += fmt::format("{:<12}{}\n", "Fewer GPUs", printable(spare->command));
   return text;
 }
 

@@ -157,7 +157,8 @@ struct KeyHash {
   }
   std::size_t operator()(const BlockKey& k) const {
     return mix((*this)(k.split), k.micro_batch, k.recomputation.full, k.recomputation.modules.bits, k.overlap,
-               k.splits_backward, k.pipelined, k.dispatcher, k.hides_exchange, k.cuda_graphs, k.fused_experts, k.expert_domains);
+               k.splits_backward, k.pipelined, k.dispatcher, k.hides_exchange, k.cuda_graphs, k.fused_experts,
+               k.expert_domains);
   }
   std::size_t operator()(const RankGrid& k) const {
     return mix(k.tp, k.cp, k.pp, k.ep, k.expert_tp, k.order, k.gpus_per_domain.value_or(0), k.shards);
