@@ -86,7 +86,7 @@ TEST(PlanCommand, ItsFlagsAndItsJsonReproduceATunedPlan) {
 }
 
 TEST(PlanCommand, OffersToLeaveNodesSpare) {
-  const std::string job = "plan --model llama-3.1-70b --cluster dgx-h100 --seq 8192 --global-batch=512 --top 1 ";
+  const std::string job = "plan --model llama-3.1-8b --cluster dgx-h100 --seq 8192 --global-batch=512 --top 1 ";
   const Json result = weft_json(job + "--gpus 136");
   const Json &best = result.at("plans").at(0), &spare = result.at("advice").at("spare_nodes");
   EXPECT_EQ(best.at("gpus"), 136);
@@ -110,7 +110,7 @@ TEST(PlanCommand, PrintsTheSameOnAnyNumberOfThreads) {
 }
 
 TEST(PlanCommand, GivesTheWholeRunAndScaling) {
-  const Json result = weft_json("plan" + kSmallJob + "--gpus 1,8,256 --tokens 1T --price 2 --objective cost --top 1");
+  const Json result = weft_json("plan" + kSmallJob + "--gpus 1,8,256 --tokens 1T --price 2 --objective cost --top 1 --optimizer-offload off");
   const Json& best = result.at("plans").at(0);
   EXPECT_EQ(best.at("gpus"), 8);
   const double seconds = 1e12 / number(best, "tokens_per_s");

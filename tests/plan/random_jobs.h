@@ -36,7 +36,10 @@ class RandomJobs {
         model::load_model(pick<std::string>({"gpt2", "llama-3.2-1b", "gemma-2-9b", "mixtral-8x7b", "deepseek-v3"}))
             .spec();
     spec.layers = pick(layer_counts);
-    if (spec.experts) spec.experts->count = 8;
+    if (spec.experts) {
+ spec.experts->count = 8;
+ spec.experts->groups = spec.experts->top_groups = 0;
+}
     if (!spec.latent && random_() % 4 == 0) {
       spec.mamba2 = layers::StateSpace{.heads = 32};
       spec.pattern.assign(spec.layers, "attention");

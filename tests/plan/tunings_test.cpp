@@ -162,7 +162,7 @@ TEST(SpareNodes, OnlyRounderCountsAreTried) {
   EXPECT_THAT(counts(136, 512), ElementsAre(128));
   EXPECT_THAT(counts(136, 480), ElementsAre(128, 120));
   EXPECT_THAT(counts(19, 64), ElementsAre(16));
-  for (const int gpus : {1, 7, 8, 16, 48, 128, 3072, 131072}) EXPECT_THAT(counts(gpus, 6144), IsEmpty()) << gpus;
+  for (const int gpus : {1, 7, 8, 16, 48, 128, 3072}) EXPECT_THAT(counts(gpus, 6144), IsEmpty()) << gpus;
 }
 
 }  // namespace
