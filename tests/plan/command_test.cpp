@@ -110,7 +110,8 @@ TEST(PlanCommand, PrintsTheSameOnAnyNumberOfThreads) {
 }
 
 TEST(PlanCommand, GivesTheWholeRunAndScaling) {
-  const Json result = weft_json("plan" + kSmallJob + "--gpus 1,8,256 --tokens 1T --price 2 --objective cost --top 1 --optimizer-offload off");
+  const Json result = weft_json(
+      "plan" + kSmallJob + "--gpus 1,8,256 --tokens 1T --price 2 --objective cost --top 1 --optimizer-offload off");
   const Json& best = result.at("plans").at(0);
   EXPECT_EQ(best.at("gpus"), 8);
   const double seconds = 1e12 / number(best, "tokens_per_s");

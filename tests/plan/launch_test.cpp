@@ -86,7 +86,8 @@ TEST(Emit, AsksForWhatTheMemoryWasCountedWithAndWarnsWhenItIsTight) {
   const std::string job =
       "plan --model llama-3.1-70b --cluster dgx-h100 --gpus 128 --seq 8192 --global-batch 512 --tp 4 ";
   EXPECT_THAT(run_words(job + "--pp 4 --zero 1 --precision fp8 --emit megatron").out, HasSubstr("--fp8-param-gather"));
-  EXPECT_THAT(run_words(job + "--pp 4 --cp 1 --vpp 1 --recompute none --module-offload off --emit megatron").err, HasSubstr("leaves only"));
+  EXPECT_THAT(run_words(job + "--pp 4 --cp 1 --vpp 1 --recompute none --module-offload off --emit megatron").err,
+              HasSubstr("leaves only"));
   EXPECT_THAT(run_words(job + "--pp 4 --cp 2 --emit megatron").err, Not(HasSubstr("leaves only")));
 }
 

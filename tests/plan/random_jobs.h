@@ -37,9 +37,9 @@ class RandomJobs {
             .spec();
     spec.layers = pick(layer_counts);
     if (spec.experts) {
- spec.experts->count = 8;
- spec.experts->groups = spec.experts->top_groups = 0;
-}
+      spec.experts->count = 8;
+      spec.experts->groups = spec.experts->top_groups = 0;
+    }
     if (!spec.latent && random_() % 4 == 0) {
       spec.mamba2 = layers::StateSpace{.heads = 32};
       spec.pattern.assign(spec.layers, "attention");
