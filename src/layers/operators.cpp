@@ -177,7 +177,9 @@ void OperatorList::add_split_column(const Linear& linear) {
     const Collective gather = tensor_collective(Op::AllGather, linear.in, linear.low_precision);
     add_around(&OperatorList::forward, cost.forward, gather, linear.low_precision && context.overlaps_gather);
     // Only a shard of the input was saved, and the weight gradient needs all of it again.
-    if (context.overlaps_backward) {
+    if (context.lora) {
+      backward(cost.input_gradient);
+    } else if (context.overlaps_backward) {
       backward(cost.input_gradient, gather);
     } else {
       add_around(&OperatorList::backward, cost.input_gradient, gather, false);

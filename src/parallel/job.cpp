@@ -67,8 +67,8 @@ layers::ExpertLoad Job::expert_load() const {
 }
 
 bool Job::gathers_fp8(const Layout& layout) const {
-  return layout.zero > 0 && scaling() && precision != Precision::Nvfp4 && !lora() &&
-         recipe.fp8_param_gather.value_or(!framework.stores.gathers_from_master);
+  return layout.zero > 0 && scaling() && precision != Precision::Nvfp4 &&
+         recipe.fp8_param_gather.value_or(!framework.stores.gathers_from_master && !lora());
 }
 
 Flops Job::flops_per_token() const {

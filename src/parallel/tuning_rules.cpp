@@ -155,7 +155,7 @@ layers::Modules modules_of(const model::Model& model) {
 }
 
 bool tuning_is_legal(const Job& job, const Layout& layout, const Broken& broken) {
-  if (!job.framework.runs.refuses_tunings) return layout.offload_layers == 0 || offload_is_legal(job, layout, broken);
+  if (!job.framework.runs.refuses_tunings) return true;
   const bool tunes_experts = layout.dispatcher != DispatcherKind::AllToAll || layout.ep_overlap || layout.fused_experts;
   if (tunes_experts && !job.model.has_experts()) {
     return broken("{} has no experts; leave --dispatcher, --ep-overlap and --fused-experts out", job.model.name());

@@ -25,7 +25,7 @@ constexpr std::array<ConstantSpec, kConstants> kConstantSpecs{{
     {GemmSpeed, kOfGpu, "product_speed", 1, 0.08, 1.3, "GEMMs in training, over the GPU file's rates"},
     {Fp16Speed, kOfGpu, "fp16_speed", 0.97, 0.04, 1.1, "FP16 GEMMs over BF16 ones: a wider mantissa draws more power"},
     {Fp8Speed, kOfGpu, "fp8_speed", 1, 0.03, 1.1, "FP8 GEMMs in training, beyond product_speed"},
-    {BlockScaledSpeed, kOfGpu, "block_scaled_speed", 0.96, 0.04, 1.1,
+    {BlockScaledSpeed, kOfGpu, "block_scaled_speed", 1, 0.04, 1.1,
      "FP8 GEMMs with scales by row or block, over those with one"},
     {Fp4Speed, kOfGpu, "fp4_speed", 0.8, 0.2, 1.3,
      "The share of their peak that FP4 GEMMs reach, over the share that FP8 ones do"},

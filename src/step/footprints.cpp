@@ -84,13 +84,14 @@ GpuParameters Footprints::parameters(const model::BlockCounts& counts, bool head
 Bytes offloaded_bytes(const parallel::Layout& layout, const Footprints& footprints, const model::BlockCounts& counts) {
   if (layout.offload_layers == 0 && !layout.module_offload) return {};
   Bytes all;
-  int layers = 0;
+  double layers = 0;
   for (std::size_t block = slot(model::Block::FirstLayer); block < slot(model::Block::Head); ++block) {
     const Footprint& each = footprints.blocks[block];
     all += (layout.module_offload ? each.offloaded : each.saved) * counts[block];
     layers += counts[block];
   }
-  return all * layout.micro_batch * (layout.module_offload ? 1.0 : static_cast<double>(layout.offload_layers) / layers);
+  return all * layout.micro_batch *
+         (layout.module_offload ? 1.0 : std::min(1.0, layout.offload_layers / std::max(1.0, layers)));
 }
 
 }  // namespace weft::step

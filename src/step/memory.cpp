@@ -99,8 +99,9 @@ class MemoryModel {
     }
     held.offloaded = offloaded_bytes(layout_, footprints_, all.blocks);
     if (layout_.offload_layers > 0) {
-      held.saved -= held.offloaded - largest_saved;  // One layer is always on its way.
-      held.first_chunk = held.saved;
+      // One layer is always on its way.
+      held.saved = held.saved * (1 - held.offloaded / std::max(one_pass, Bytes(1))) + largest_saved;
+      held.first_chunk = std::min(held.first_chunk, held.saved);
     }
     held.offloaded *= passes.of_each_chunk + static_cast<double>(passes.further) / layout_.vpp;
     return held;

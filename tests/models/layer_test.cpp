@@ -20,6 +20,7 @@ class FlopCounter final : public KernelCosts {
 
 class DirectDispatcher final : public Dispatcher {
  public:
+  DirectDispatcher() : Dispatcher({}) {}
   void dispatch(OperatorList& ops, const RoutedTokens& tokens) const override {
     ops.collective({Peers::Expert, Op::SendRecv, Bytes(tokens.rows * tokens.width)}, Op::SendRecv);
   }

@@ -230,7 +230,7 @@ std::vector<PipelineWork> order_of(const Layout& layout, int micro_batches, int 
 
 /// For one sequence, by a model's first layer.
 Bytes saved_by_a_layer(const Job& job, const Layout& layout) {
-  return Footprints(job, FootprintKey::of(layout)).blocks[slot(Block::FirstLayer)].saved;
+  return Footprints(job, FootprintKey::of(job, layout)).blocks[slot(Block::FirstLayer)].saved;
 }
 
 /// Runs the ranks' orders with passes of one time unit and instant sends. Returns the step's length, or -1 on deadlock.
@@ -327,7 +327,7 @@ TEST(Memory, OfTorchtitansPipelineHasWholeGradientsAndEveryReceiveBuffer) {
   const Layout layout = complete_layout(job, {.pp = {4}, .vpp = {2}});
   const MemoryUse middle = memory_by_rank(job, layout).at(1);
   EXPECT_NEAR(middle.gradients / middle.weights, 2, 0.1);
-  const Bytes one_message = Footprints(job, FootprintKey::of(layout)).hidden_state;
+  const Bytes one_message = Footprints(job, FootprintKey::of(job, layout)).hidden_state;
   EXPECT_GT(middle.buffers, one_message * 64 * 2 * 2);
   EXPECT_LT(middle.buffers, one_message * 64 * 2 * 2 + gibibytes(2));
 }

@@ -28,6 +28,24 @@ inline parallel::Job make_job(const std::string& model, int gpus, int global_bat
           global_batch};
 }
 
+/// Tries a random value of each tuning field, and keeps those that are legal.
+inline parallel::Layout randomly_tuned(const parallel::Job& job, parallel::Layout layout, std::mt19937& random) {
+  const auto try_one = [&](auto member, auto value) {
+    parallel::Layout changed = layout;
+    changed.*member = value;
+    if (is_legal(job, changed)) layout = changed;
+  };
+  using L = parallel::Layout;
+  try_one(&L::dispatcher, static_cast<layers::DispatcherKind>(random() % 3));
+  try_one(&L::ep_overlap, random() % 2 == 0);
+  try_one(&L::cuda_graphs, static_cast<parallel::CudaGraphs>(random() % 3));
+  try_one(&L::recompute_modules, layers::Modules::of(static_cast<layers::Module>(random() % 9)));
+  try_one(&L::offload_layers, static_cast<int>(random() % 2) * 5);
+  try_one(&L::module_offload, random() % 3 == 0);
+  try_one(&L::optimizer_offload, random() % 4 == 0);
+  return layout;
+}
+
 /// A legal layout of a job whose GPUs are a power of two.
 inline parallel::Layout random_layout(const parallel::Job& job, std::mt19937& random) {
   const auto below = [&](unsigned count) { return static_cast<int>(random() % count); };
@@ -44,7 +62,7 @@ inline parallel::Layout random_layout(const parallel::Job& job, std::mt19937& ra
     layout.rank_order = static_cast<parallel::RankOrder>(below(2));
     layout.overlap = below(2) == 0;
     if (below(4) == 0) layout.shard_size = 2;
-    if (layout.dp > 0 && is_legal(job, layout)) return layout;
+    if (layout.dp > 0 && is_legal(job, layout)) return randomly_tuned(job, layout, random);
   }
 }
 

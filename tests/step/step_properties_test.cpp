@@ -18,7 +18,8 @@ void for_sampled_layouts(const ClusterChanges& changes,
                          const std::function<void(const StepModel&, const Layout&)>& check) {
   std::mt19937 random(7);  // NOLINT(cert-msc32-c,cert-msc51-cpp): the sample must repeat.
   for (const char* name : {"llama-3.2-1b", "gpt-oss-20b"}) {
-    for (const char* framework : {"megatron-core", "torchtitan", "megatron-deepspeed", "nanotron", "fsdp"}) {
+    for (const char* framework :
+         {"megatron-core", "torchtitan", "megatron-deepspeed", "nanotron", "fsdp", "automodel"}) {
       const StepModel model(make_job(name, 32, 64, framework, changes));
       if (model.job().model.has_experts() && !model.job().framework.runs.expert_parallel) continue;
       for (int sample = 0; sample < 10; ++sample) {

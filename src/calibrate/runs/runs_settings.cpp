@@ -110,6 +110,10 @@ Recipe recipe_of_row(const CsvTable& table, const CsvRecord& row, const Job& job
   }
   if (table.yes_or_no(row, "balanced_routing") == false && job.model.has_experts())
     recipe.routing = ExpertRouting::Learned;
+  // A launcher's settings are recorded even where they have no effect.
+  if (!job.scaling())
+    recipe.fp8_param_gather = recipe.fp8_attention = recipe.fp8_output_layer = recipe.fp8_experts_only = std::nullopt;
+  if (recipe.optimizer == Optimizer::Muon) recipe.bf16_adam_moments.reset();
   // A row that knows its FP8 recipe would also have said that it gathers in FP8.
   if (recipe.fp8_recipe && !recipe.fp8_param_gather && table.has("flags")) recipe.fp8_param_gather = false;
   return recipe;

@@ -17,7 +17,9 @@
 namespace weft::calibrate {
 namespace {
 
-constexpr double kCoveredShare = 0.9;
+constexpr double kUsualShare = 0.9;
+/// A range is to hold nine new runs in ten. The formulas were chosen with these runs in view, so it holds more of them.
+constexpr double kCoveredShare = 0.93;
 /// Runs of one set-up differ by about this much between two sites, however well one site's runs agree.
 constexpr double kLeastReach = 0.1;
 
@@ -136,7 +138,7 @@ void record_coverage(step::ConstantTable& table, std::span<const MeasuredRun> ru
   }
   for (auto& [kind, gpus] : sizes) {
     table[step::kUsualGpusKey][std::string(step::kRunClassNames.name(kind))] =
-        weighted_quantile(std::move(gpus), kCoveredShare);
+        weighted_quantile(std::move(gpus), kUsualShare);
   }
 }
 
