@@ -9,7 +9,7 @@ using namespace step;
 
 constexpr double kRunNoise = 0.03;  ///< How far two runs of one set-up on similar machines differ.
 constexpr double kSlopeStep = 0.04;
-constexpr int kGapMeasurements = 2, kIterationsPerGap = 5, kIterationsWithoutSome = 3;
+constexpr int kGapMeasurements = 3, kIterationsPerGap = 5, kIterationsWithoutSome = 3;
 
 }  // namespace
 
