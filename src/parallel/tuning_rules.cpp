@@ -28,6 +28,9 @@ bool dispatcher_is_legal(const Job& job, const Layout& layout, const Broken& bro
                   job.gpu().name);
   }
   if (layout.ep == 1) return broken("{} needs ep above 1", name);
+  if (layout.dispatcher == DispatcherKind::DeepEp && job.precision == Precision::Fp16) {
+    return broken("deepep has no FP16 kernels; use --precision bf16");
+  }
   return !job.recipe.capacity_factor || layout.dispatcher == DispatcherKind::HybridEp ||
          broken("deepep cannot pad experts to a capacity; use --dispatcher alltoall or hybridep");
 }
@@ -152,6 +155,11 @@ layers::Modules modules_of(const model::Model& model) {
     if (experts->shared_ffn > 0) modules.insert(Module::SharedExperts);
   }
   return modules;
+}
+
+bool deep_ep_suits_nodes(const Job& job) {
+  constexpr int kDeepEpNodeRanks = 8;
+  return job.cluster.gpus_per_node == kDeepEpNodeRanks || job.gpus <= job.cluster.gpus_per_node;
 }
 
 bool tuning_is_legal(const Job& job, const Layout& layout, const Broken& broken) {

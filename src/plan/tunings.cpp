@@ -61,7 +61,8 @@ class TuningLister {
 
   [[nodiscard]] Tunings list() const {
     Tunings tunings;
-    const std::vector dispatchers{DispatcherKind::AllToAll, DispatcherKind::DeepEp, DispatcherKind::HybridEp};
+    std::vector dispatchers{DispatcherKind::AllToAll, DispatcherKind::DeepEp, DispatcherKind::HybridEp};
+    if (!deep_ep_suits_nodes(job_)) std::erase(dispatchers, DispatcherKind::DeepEp);
     for (const bool fused : chosen_or(choices_.fused_experts, {false, true})) {
       for (const DispatcherKind dispatcher : chosen_or(choices_.dispatcher, dispatchers)) {
         // Besides the rules for tunings, a framework may have a dispatcher for some models or precisions only.

@@ -275,6 +275,17 @@ TEST(LaunchRules, WindowsAndSinksAreSimulatedWithTheExchangeThatIsEmitted) {
   EXPECT_THAT(refusal_of("simulate --model gpt-oss-20b --cluster dgx-h100 --gpus 16 --cp 16"), HasSubstr("all-to-all"));
 }
 
+TEST(LaunchRules, DeepEpIsNotChosenWhereItsReleaseCannotRun) {
+  const std::string job = " --model qwen3-30b-a3b --gpus 16 --global-batch 64 --tp 1 --pp 1 --cp 1 --ep 16 --cluster ";
+  const std::string search = "plan --variants --top 100 --json --cuda-graphs none --recompute none --zero 1" + job;
+  EXPECT_THAT(output_of(search + "dgx-b200"), HasSubstr("\"deepep\""));
+  EXPECT_THAT(output_of(search + "gb200-nvl72"), Not(HasSubstr("\"deepep\"")));
+  const std::string step = "simulate --dispatcher deepep --emit megatron" + job;
+  EXPECT_THAT(output_of(step + "gb200-nvl72"), HasSubstr("needs nodes of 8 GPUs"));
+  EXPECT_THAT(output_of(step + "dgx-b200"), Not(HasSubstr("DeepEP 1.2.1")));
+  EXPECT_THAT(refusal_of(step + "dgx-b200 --precision fp16"), HasSubstr("no FP16 kernels"));
+}
+
 TEST(LaunchRules, TpOverlapsOnlyWithinAnNvlinkDomain) {
   const std::string step = "simulate --model llama-3.1-70b --gpus 16 --global-batch 4 --tp 16 --cluster ";
   EXPECT_THAT(output_of(step + "gb200-nvl72 --emit megatron"), HasSubstr("--tp-comm-overlap"));

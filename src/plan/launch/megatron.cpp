@@ -130,7 +130,7 @@ class MegatronScript {
         layers::kDispatcherNames.name(layout_.dispatcher));
     set("--moe-flex-dispatcher-num-sms", layers::dispatcher_of(layout_.dispatcher).traits.multiprocessors);
     add("--moe-router-dtype fp32");  // Both libraries carry the router's probabilities in FP32 alone.
-    if (layout_.dispatcher != DispatcherKind::HybridEp) return;
+    if (layout_.dispatcher != DispatcherKind::HybridEp) return remark_on_deep_ep(job_, layout_, remarks_);
     const int block = layout_.gpus_per_domain.value_or(job_.cluster.domain_size());
     export_variable("NUM_OF_HYBRID_EP_RANKS_PER_NVLINK_DOMAIN",
                     std::gcd(block, layout_.ep * layout_.expert_tensor_ranks()));

@@ -53,6 +53,7 @@ class TorchtitanToml {
       set_text("context_parallel_rotate_method", gathers ? "allgather" : "alltoall");
     }
     if (job_.model.has_experts()) {
+      remark_on_deep_ep(job_, layout_, remarks_);
       set("expert_parallel_degree", layout_.ep);
       set("expert_tensor_parallel_degree", layout_.expert_tensor_ranks());
       refuse_setting(layout_.dispatcher == layers::DispatcherKind::HybridEp, torchtitan_toml_writer(), "hybridep",

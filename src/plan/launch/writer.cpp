@@ -3,10 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "core/error.h"
 #include "core/text.h"
 #include "parallel/domains.h"
+#include "parallel/tuning_rules.h"
 
 namespace weft::plan {
 using namespace parallel;
@@ -28,6 +30,17 @@ void remark_on_routing(const Job& job, std::string_view forcing, Remarks& remark
           ? fmt::format("The prediction assumes that the busiest expert rank gets {:g} times the mean load.", imbalance)
           : fmt::format("The prediction assumes balanced routing. For a benchmark, and never to train, add {}.",
                         forcing));
+}
+
+void remark_on_deep_ep(const Job& job, const Layout& layout, Remarks& remarks) {
+  if (layout.dispatcher != layers::DispatcherKind::DeepEp) return;
+  constexpr std::array kConfiguredRanks{2, 4, 8, 16, 24, 32, 64, 128, 144, 160};  // From its buffer.py.
+  const int ranks = layout.ep * layout.expert_tensor_ranks();
+  if (std::ranges::count(kConfiguredRanks, ranks) == 0) {
+    remarks.push_back(fmt::format("DeepEP 1.2.1 has no config for a group of {} ranks, and refuses it.", ranks));
+  } else if (!deep_ep_suits_nodes(job) && ranks > job.cluster.gpus_per_node) {
+    remarks.emplace_back("DeepEP 1.2.1 needs nodes of 8 GPUs. Use a build for these nodes, or another dispatcher.");
+  }
 }
 
 std::string launch_heading(const LaunchWriter& writer, const Job& job, const Layout& layout) {

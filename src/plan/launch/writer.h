@@ -41,6 +41,9 @@ void require_default_schedule(const LaunchWriter& writer, const parallel::Layout
 /// Says which load the experts were simulated with. `forcing` is the target's switch for balanced routing.
 void remark_on_routing(const parallel::Job& job, std::string_view forcing, Remarks& remarks);
 
+/// Says so if DeepEP's own release cannot serve the layout's expert groups.
+void remark_on_deep_ep(const parallel::Job& job, const parallel::Layout& layout, Remarks& remarks);
+
 /// "For VERSION. llama-3.1-8b on 16 GPUs: 2 nodes of 8"
 std::string launch_heading(const LaunchWriter& writer, const parallel::Job& job, const parallel::Layout& layout);
 
