@@ -6,6 +6,7 @@
 #include <set>
 
 #include "parallel/layout_rules.h"
+#include "parallel/tuning_rules.h"
 #include "plan/bounds.h"
 #include "plan/fitting.h"
 #include "plan/recommend.h"
@@ -107,6 +108,7 @@ TEST(LayoutSpace, HoldsEveryLegalLayoutWithTheFrameworksOwnSplit) {
       layout.dispatcher = static_cast<layers::DispatcherKind>(random.pick<int>({0, 0, 0, 0, 1, 2}));
       layout.ep_overlap = random.pick<int>({0, 0, 0, 1}) == 1;
       if (!is_legal(job, layout)) continue;
+      if (layout.dispatcher == layers::DispatcherKind::DeepEp && !deep_ep_suits_nodes(job)) continue;
       ++legal;
       ASSERT_TRUE(listed.contains(layout)) << describe(job, layout);
     }
