@@ -43,6 +43,8 @@ bool exchange_overlap_is_legal(const Job& job, const Layout& layout, const Broke
   if (layout.recompute == Recompute::Full || layout.recompute_modules.contains(Module::Moe)) {
     return broken("--ep-overlap cannot recompute whole layers or the module moe");
   }
+  // Megatron accepts the pair, but offloads in the block's loop over its layers, which this schedule bypasses.
+  if (layout.offload_layers > 0) return broken("--ep-overlap cannot offload whole layers; use --module-offload");
   return job.model.spec().mtp_layers <= 1 || broken("--ep-overlap allows only one multi-token prediction layer");
 }
 

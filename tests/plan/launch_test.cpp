@@ -231,6 +231,7 @@ TEST(LaunchRules, RefuseWhatMegatronRefuses) {
                    {"--precision mxfp8 --dispatcher hybridep --fused-experts on --cuda-graphs full --module-offload on",
                     "paged stash"},
                    {"--precision mxfp8 --optimizer-offload on", "--no-fp8-param-gather"},
+                   {"--ep-overlap on --offload-layers 8", "cannot offload whole layers"},
                    {"--optimizer muon --zero 3", "Muon"},
                    {"--pp 2 --pipeline-layout 'Et*30|t*31m||L'", "last pp (2) stages"}});
 }
