@@ -222,7 +222,7 @@ TEST(MeasuredRuns, MemoryIsAsAccurateAsDocumented) {
   EXPECT_EQ(errors.rows, 29);
   EXPECT_LT(errors.mean, 0.005);
   EXPECT_LT(std::abs(errors.worst), 0.02);
-  EXPECT_THAT(wrongly_refused, ElementsAre("dgxc-0001", "dgxc-0026", "dgxc-0027", "dgxc-0028", "dgxc-0032"));
+  EXPECT_THAT(wrongly_refused, ElementsAre("dgxc-0001", "dgxc-0026", "dgxc-0027", "dgxc-0032"));
   EXPECT_THAT(wrongly_accepted, ElementsAre("bloom-0103"));
 }
 
