@@ -21,7 +21,7 @@ using namespace step;
 
 // The total weight of a round, and the weight of a node at each bound level, which is roughly its cost to refine.
 constexpr int kRoundSize = 2048;
-constexpr std::array kLevelWeights{2, 2, 2, 2, 4, 8, 8, 256};
+constexpr std::array kLevelWeights{2, 2, 2, 2, 4, 8, 8, 128};
 constexpr int kBatchWeight = 32;
 constexpr std::size_t kClassesPerBatch = 64;
 constexpr std::size_t kBatchesPerRound = 512;
@@ -71,8 +71,9 @@ class Search {
     result.candidates = tree_.space().size();
     result.simulated = simulated_;
     result.complete = !stopped_;
-    add_breakdowns(result.plans);
-    add_breakdowns(result.frontier);
+    const std::size_t plans = result.plans.size();
+    workers_.for_each(plans + result.frontier.size(),
+                      [&](std::size_t i) { add_breakdown(i < plans ? result.plans[i] : result.frontier[i - plans]); });
     return result;
   }
 
@@ -276,17 +277,14 @@ class Search {
   }
 
   /// A simulation without congestion gives every other part of the breakdown, and costs far less than one with it.
-  void add_breakdowns(std::vector<StepResult>& steps) {
-    workers_.for_each(steps.size(), [&](std::size_t i) {
-      StepResult& step = steps[i];
-      const StepResult alone = model_.simulate(step.layout, {.congestion = false});
-      step.breakdown = alone.breakdown;
-      if (step.time > alone.time * (1 + 1e-9)) {
-        step.breakdown[StepPart::Congestion] = step.time - alone.time;
-      } else {
-        for (Seconds& part : step.breakdown.parts) part *= step.time / alone.time;
-      }
-    });
+  void add_breakdown(StepResult& step) const {
+    const StepResult alone = model_.simulate(step.layout, {.congestion = false});
+    step.breakdown = alone.breakdown;
+    if (step.time > alone.time * (1 + 1e-9)) {
+      step.breakdown[StepPart::Congestion] = step.time - alone.time;
+    } else {
+      for (Seconds& part : step.breakdown.parts) part *= step.time / alone.time;
+    }
   }
 
   const StepModel& model_;

@@ -6,6 +6,7 @@
 #include <array>
 #include <atomic>
 #include <cmath>
+#include <numeric>
 #include <ranges>
 
 #include "core/error.h"
@@ -22,6 +23,9 @@ using namespace parallel;
 /// A context-parallel rank has two pieces of each sequence, and an attention kernel's tile has 128 tokens. Shorter
 /// pieces are tried only where there are too few sequences to go round.
 constexpr int kLeastContextTokens = 256;
+
+/// A thinner slice of an expert does not fill a GEMM's tile.
+constexpr int kLeastExpertWidth = 256;
 
 using EndStages = std::pair<std::optional<int>, std::optional<int>>;
 
@@ -215,7 +219,12 @@ void LayoutSpace::add_grids(std::span<const Layout> grids, Workers& workers) {
 LayoutSpace::GridClasses LayoutSpace::classes_of(Layout grid) {
   GridClasses found;
   std::vector<int> micro_batches = divisors(job_->global_batch / grid.dp);
-  std::erase_if(micro_batches, [&](int size) { return !allowed_by(choices_.micro_batch, size); });
+  // A common factor of cp and the micro-batch is better spent on dp: each GPU then has as many tokens in as many
+  // passes, the same replicas, and less traffic.
+  const bool could_use_dp = choices_.cp.empty() && choices_.dp.empty() && choices_.micro_batch.empty();
+  std::erase_if(micro_batches, [&](int size) {
+    return !allowed_by(choices_.micro_batch, size) || (could_use_dp && std::gcd(size, grid.cp) > 1);
+  });
   found.shardings.push_back(list_shardings(grid));
   const std::vector<RankOrder> orders = distinct_rank_orders(grid);
   const auto& experts = job_->model.spec().experts;
@@ -224,6 +233,8 @@ LayoutSpace::GridClasses LayoutSpace::classes_of(Layout grid) {
   for (const int ep : chosen_or(choices_.ep, divisors(experts ? experts->count : 1))) {
     for (const int expert_tp : chosen_or(choices_.expert_tp, expert_splits)) {
       if (grid.replicas() * grid.tp % (static_cast<std::int64_t>(ep) * expert_tp) != 0) continue;
+      const bool could_stay_whole = choices_.expert_tp.empty() && job_->framework.runs.separate_expert_tp && ep > 1;
+      if (could_stay_whole && expert_tp > 1 && experts && experts->ffn < expert_tp * kLeastExpertWidth) continue;
       grid.ep = ep;
       grid.expert_tp = expert_tp == grid.tp ? std::nullopt : std::optional(expert_tp);
       // Without TP there is nothing to split, so `--sp` does not rule such layouts out.

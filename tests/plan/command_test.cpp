@@ -332,6 +332,17 @@ TEST(ExploreCommand, ALargerNvlinkDomainNeverSlowsAMixtureOfExperts) {
   EXPECT_LT(result.at("points").at(0).at("gain"), 0);
 }
 
+TEST(ExploreCommand, AnExtraThatStopsPayingDoesNotMakeMoreMemoryLookSlower) {
+  std::string sizes = "40GiB";
+  for (int size = 42; size <= 120; size += 2) sizes += "," + std::to_string(size) + "GiB";
+  const Json result = weft_json("explore" + kSmallJob + "--cp 1 --optimizer-offload off --vary gpu.memory=" + sizes);
+  double before = INFINITY;
+  for (const Json& point : result.at("points")) {
+    EXPECT_LE(number(point.at("best"), "step_time_s"), before) << point.at("settings");
+    before = number(point.at("best"), "step_time_s");
+  }
+}
+
 TEST(ExploreCommand, RanksUpgradesAndCuts) {
   const Json result = weft_json("explore" + kSmallJob + "--cp 1 --micro-batch 1");
   std::set<std::string> kinds;

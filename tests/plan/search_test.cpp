@@ -86,7 +86,7 @@ TEST(LayoutSpace, HoldsEveryLegalLayoutWithTheFrameworksOwnSplit) {
   int legal = 0;
   for (int trial = 0; trial < 20; ++trial) {
     const Job job = random.job({8}, {8});
-    LayoutChoices choices{.overlap = {true}, .offload_layers = {0}, .module_offload = {false}};
+    LayoutChoices choices{.micro_batch = {1, 2}, .overlap = {true}, .offload_layers = {0}, .module_offload = {false}};
     choices.cuda_graphs = {CudaGraphs::None};
     choices.recompute_modules = {{}};
     const LayoutSpace space(job, choices);
@@ -114,6 +114,20 @@ TEST(LayoutSpace, HoldsEveryLegalLayoutWithTheFrameworksOwnSplit) {
     }
   }
   EXPECT_GT(legal, 500);
+}
+
+TEST(LayoutSpace, LosesLittleByLeavingOutContextRanksThatCouldBeReplicas) {
+  RandomJobs random(8);
+  for (int trial = 0; trial < 20; ++trial) {
+    const StepModel model(random.job({4, 8, 16}));
+    SearchOptions options{.top = 1, .frontier = false, .prefers_measured = false};
+    const SearchResult usual = search(model, options);
+    options.choices.micro_batch = {1, 2, 4, 8, 16, 32, 64};
+    const SearchResult wider = search(model, options);
+    ASSERT_EQ(usual.plans.empty(), wider.plans.empty()) << describe(model.job());
+    if (usual.plans.empty()) continue;
+    EXPECT_LE(usual.plans[0].time / wider.plans[0].time, 1.02) << describe(model.job(), wider.plans[0].layout);
+  }
 }
 
 TEST(Search, AgreesWithExhaustiveSearchUnderEachSchedule) {

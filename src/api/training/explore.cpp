@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "api/training/job_flags.h"
 #include "api/training/offers.h"
@@ -11,6 +12,7 @@
 #include "parallel/layout_rules.h"
 #include "plan/advice.h"
 #include "plan/recommend.h"
+#include "plan/shortlist.h"
 
 namespace weft::api {
 namespace {
@@ -70,6 +72,43 @@ void compare_with_baseline(ExploredPoint& point, const step::StepModel& model, c
   if (kept.fits) point.loss_without_replanning = margin(objective, *best, kept);
 }
 
+/// The extras with which `other` is ahead of `planned`, if it is ahead by no more than their handicap.
+Extras deciding_extras(const PlannedJob& planned, const PlannedJob& other, const SearchOptions& options) {
+  if (planned.best() == nullptr || other.best() == nullptr) return {};
+  const Extras own = extras_of(planned.best()->layout), theirs = extras_of(other.best()->layout);
+  const double behind = margin(options.objective, *other.best(), *planned.best());
+  const bool decide = behind > 0 && 1 + behind <= handicap({theirs.bits & ~own.bits}, options);
+  return decide ? Extras{own.bits | theirs.bits} : Extras{};
+}
+
+/// An extra that just earns its place at one point, and just fails to at another, must not pass for a difference in the
+/// hardware. So a point that is behind by no more than that is planned again, with those extras free.
+void level_extras(ExploreRecord& record, PlanRequest baseline, const SearchOptions& best_only,
+                  const SearchCallbacks& callbacks) {
+  const auto frees_more = [&](const PlannedJob& planned, SearchOptions& options) {
+    Extras freed{options.free_extras.bits | deciding_extras(planned, record.baseline.chosen(), options).bits};
+    for (const ExploredPoint& other : record.points)
+      freed.bits |= deciding_extras(planned, other.planned, options).bits;
+    return std::exchange(options.free_extras, freed) != freed;
+  };
+  const SearchCallbacks quiet{.should_stop = callbacks.should_stop};
+  std::vector<SearchOptions> options(record.points.size(), best_only);
+  for (bool changed = true; changed && !callbacks.should_stop();) {
+    changed = frees_more(record.baseline.chosen(), baseline.search);
+    if (changed) {
+      PlanRecord again = plan_jobs(baseline, quiet);
+      if (again.complete) record.baseline = std::move(again);
+    }
+    for (std::size_t i = 0; i < options.size(); ++i) {
+      PlannedJob& planned = record.points[i].planned;
+      if (!frees_more(planned, options[i])) continue;
+      PlannedJob again = plan_job(step::StepModel(planned.job), options[i], quiet);
+      if (again.result.complete) planned = std::move(again);
+      changed = true;
+    }
+  }
+}
+
 bool varies_unused_fabric(const ExploredPoint& point) {
   const Job& job = point.planned.job;
   const auto is_between_switches = [](const cluster::Setting& setting) {
@@ -123,15 +162,18 @@ ExploreRecord run_explore(const ExploreRequest& request, const SearchCallbacks& 
   PlanRequest best_only = request.baseline;
   best_only.search.top = 1;
   best_only.search.frontier = false;
-  ExploreRecord record{plan_jobs(request.baseline.details ? request.baseline : best_only, callbacks)};
-  const PlannedJob& baseline = record.baseline.chosen();
+  const PlanRequest& first = request.baseline.details ? request.baseline : best_only;
+  ExploreRecord record{plan_jobs(first, callbacks)};
   for (const auto& [variation, job] : request.variations) {
     if (callbacks.should_stop()) break;
-    const step::StepModel model(job);
-    ExploredPoint point{variation, plan_job(model, best_only.search, callbacks)};
+    ExploredPoint point{variation, plan_job(step::StepModel(job), best_only.search, callbacks)};
     if (!point.planned.result.complete) break;
-    compare_with_baseline(point, model, baseline, best_only.search);
     record.points.push_back(std::move(point));
+  }
+  level_extras(record, first, best_only.search, callbacks);
+  const PlannedJob& baseline = record.baseline.chosen();
+  for (ExploredPoint& point : record.points) {
+    compare_with_baseline(point, step::StepModel(point.planned.job), baseline, best_only.search);
   }
   const auto has_plan = [](const ExploredPoint& point) { return point.planned.best() != nullptr; };
   if (baseline.best() == nullptr && std::ranges::none_of(record.points, has_plan)) {

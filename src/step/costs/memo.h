@@ -34,9 +34,10 @@ class Memo {
   }
 
  private:
-  static constexpr std::size_t kShards = 16;
+  static constexpr std::size_t kShards = 64;
 
-  struct Shard {
+  /// Each has cache lines of its own, so that threads contend only for the same shard.
+  struct alignas(64) Shard {
     std::mutex mutex;
     std::unordered_map<Key, std::shared_ptr<const Value>, Hash> values;
   };

@@ -191,7 +191,7 @@ struct CostModel::Shared {
   std::vector<LazyNetwork> in_blocks;  ///< By the nodes of a block that is smaller than a domain.
   Memo<FootprintKey, Footprints, KeyHash> footprints{16'384};
   Memo<BucketKey, std::vector<Bucket>, KeyHash> buckets{8192};
-  Memo<CollectiveKey, Seconds, KeyHash> collective_times{65'536};
+  Memo<CollectiveKey, Seconds, KeyHash> collective_times{16'384};
 };
 
 struct CostModel::Memos {
@@ -232,10 +232,13 @@ Transfer CostModel::collective(const RankGrid& ranks, const layers::Collective& 
 
 Seconds CostModel::collective_time(const RankGrid& ranks, const layers::Collective& collective, int stage,
                                    Contention contention) const {
-  return *shared_->collective_times.get(
-      {ranks, collective, stage, contention}, *this, [](const CostModel& model, const CollectiveKey& k) {
-        return model.collective(k.ranks, k.collective, k.stage, k.contention).uncontended_time();
-      });
+  CollectiveKey key{ranks, collective, stage, contention};
+  // These groups lie alike however the experts are spread.
+  if (collective.group == layers::Peers::Tensor || collective.group == layers::Peers::Context)
+    key.ranks.ep = key.ranks.expert_tp = 1;
+  return *shared_->collective_times.get(key, *this, [](const CostModel& model, const CollectiveKey& k) {
+    return model.collective(k.ranks, k.collective, k.stage, k.contention).uncontended_time();
+  });
 }
 
 Transfer CostModel::send(const RankGrid& ranks, int from_stage, int to_stage, Bytes size, Contention contention) const {
