@@ -96,6 +96,20 @@ std::vector<EndStages> end_stages(const Job& job, const LayoutChoices& choices, 
   return splits;
 }
 
+std::vector<int> micro_batch_sizes(const Job& job, const LayoutChoices& choices, const Layout& grid) {
+  const int sequences = job.global_batch / grid.dp;
+  std::vector<int> sizes = divisors(sequences);
+  std::erase_if(sizes, [&](int size) {
+    if (!choices.micro_batch.empty()) return !allowed_by(choices.micro_batch, size);
+    // A common factor with cp is better spent on dp: each GPU then has as many tokens in as many passes, the same
+    // replicas, and less traffic.
+    if (choices.cp.empty() && choices.dp.empty() && std::gcd(size, grid.cp) > 1) return true;
+    // With so few micro-batches, a pipeline is idle for about two thirds of the step.
+    return size > 1 && choices.pp.empty() && 2 * (sequences / size) < grid.pp;
+  });
+  return sizes;
+}
+
 /// The order of the dimensions that are above 1, as digits.
 int effective_order(RankOrder order, const Layout& grid) {
   // 1 is cp, 2 is dp and 3 is pp, in the sequence of `RankOrder`.
@@ -218,13 +232,7 @@ void LayoutSpace::add_grids(std::span<const Layout> grids, Workers& workers) {
 
 LayoutSpace::GridClasses LayoutSpace::classes_of(Layout grid) {
   GridClasses found;
-  std::vector<int> micro_batches = divisors(job_->global_batch / grid.dp);
-  // A common factor of cp and the micro-batch is better spent on dp: each GPU then has as many tokens in as many
-  // passes, the same replicas, and less traffic.
-  const bool could_use_dp = choices_.cp.empty() && choices_.dp.empty() && choices_.micro_batch.empty();
-  std::erase_if(micro_batches, [&](int size) {
-    return !allowed_by(choices_.micro_batch, size) || (could_use_dp && std::gcd(size, grid.cp) > 1);
-  });
+  const std::vector<int> micro_batches = micro_batch_sizes(*job_, choices_, grid);
   found.shardings.push_back(list_shardings(grid));
   const std::vector<RankOrder> orders = distinct_rank_orders(grid);
   const auto& experts = job_->model.spec().experts;

@@ -116,7 +116,7 @@ TEST(LayoutSpace, HoldsEveryLegalLayoutWithTheFrameworksOwnSplit) {
   EXPECT_GT(legal, 500);
 }
 
-TEST(LayoutSpace, LosesLittleByLeavingOutContextRanksThatCouldBeReplicas) {
+TEST(LayoutSpace, LosesLittleByTheMicroBatchSizesThatItLeavesOut) {
   RandomJobs random(8);
   for (int trial = 0; trial < 20; ++trial) {
     const StepModel model(random.job({4, 8, 16}));

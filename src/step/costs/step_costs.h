@@ -98,6 +98,8 @@ class CostModel {
   [[nodiscard]] const StepConstants& constants() const { return constants_; }
 
   [[nodiscard]] StepCosts costs(const parallel::Layout& layout, Contention contention = Contention::GroupSet) const;
+  /// Only what no sharding changes: no data-parallel traffic, no update and no collective at the end of the step.
+  [[nodiscard]] StepCosts pass_costs(const parallel::Layout& layout, Contention contention) const;
   [[nodiscard]] std::shared_ptr<const Footprints> footprints(const FootprintKey& key) const;
   [[nodiscard]] std::shared_ptr<const BlockWork> work(const BlockKey& key) const;
   /// Of one chunk, with their transfers' times.
