@@ -17,18 +17,29 @@ class Memo {
  public:
   template <typename Make>
   const Value& get(const Key& key, Make make) {
-    {
-      const std::shared_lock reading(mutex_);
-      if (const auto found = values_.find(key); found != values_.end()) return found->second;
-    }
-    Value value = make();
-    const std::unique_lock writing(mutex_);
-    return values_.try_emplace(key, std::move(value)).first->second;
+    Entry& entry = entry_of(key);
+    const std::scoped_lock making(entry.mutex);
+    if (!entry.value) entry.value = make();
+    return *entry.value;
   }
 
  private:
+  struct Entry {
+    std::mutex mutex;
+    std::optional<Value> value;
+  };
+
+  Entry& entry_of(const Key& key) {
+    {
+      const std::shared_lock reading(mutex_);
+      if (const auto found = entries_.find(key); found != entries_.end()) return found->second;
+    }
+    const std::unique_lock writing(mutex_);
+    return entries_.try_emplace(key).first->second;
+  }
+
   std::shared_mutex mutex_;
-  std::map<Key, Value> values_;
+  std::map<Key, Entry> entries_;
 };
 
 /// A group set and what it does. For a send, `op` is `SendRecv` and each GPU is a group by itself.

@@ -55,6 +55,7 @@ Bounds::Bounds(const StepModel& model, bool congestion)
     : costs_(model.costs()),
       job_(model.job()),
       contention_(congestion ? Contention::GroupSet : Contention::Uncontended),
+      kernels_(job_, costs_.constants()),
       standing_power_(standing_power(job_)),
       whole_model_(job_.model.all_layers()) {
   for (const Block block : {Block::Embedding, Block::Head, Block::Loss}) whole_model_[slot(block)] = 1;
@@ -80,13 +81,13 @@ Floors Bounds::floors(const parallel::Layout& example) const {
     floors.blocks[block] = block_floor(*work, work->passes[block], collectives, paired);
     floors.energy += work->energy[block] * whole_model_[block];
   }
-  if (example.offload_layers > 0 || example.module_offload || example.optimizer_offload) add_offloads(example, floors);
+  if (example.offload_layers > 0 || example.module_offload) add_copies(example, floors);
+  floors.update = least_update(example);
   return floors;
 }
 
-void Bounds::add_offloads(const parallel::Layout& example, Floors& floors) const {
+void Bounds::add_copies(const parallel::Layout& example, Floors& floors) const {
   const auto sizes = costs_.footprints(FootprintKey::of(job_, example));
-  const BlockCounts layers = job_.model.all_layers();
   for (const Block block : job_.model.layer_blocks()) {
     BlockCounts one{};
     one[slot(block)] = 1;
@@ -94,10 +95,16 @@ void Bounds::add_offloads(const parallel::Layout& example, Floors& floors) const
     const int among = example.offload_layers > 0 ? job_.model.layers() + job_.model.spec().mtp_layers : 1;
     floors.blocks[slot(block)].copies = 2 * offloaded_bytes(example, *sizes, one) / among / job_.gpu().host_rate;
   }
-  if (!example.optimizer_offload) return;
-  const parallel::Layout sharded = Sharding{.zero = 3}.applied_to(example);
-  const GpuParameters mean = sizes->parameters(layers, false) * (1.0 / example.pp);
-  floors.update = update_cost(job_, sharded, KernelModel(job_, costs_.constants()), costs_.constants(), mean).update;
+}
+
+// Some stage has at least the mean of the parameters, and ZeRO-3 leaves it the least to do for each. Muon's GEMMs are
+// not in proportion to the parameters, so with it only the fixed overhead counts.
+Seconds Bounds::least_update(const parallel::Layout& example) const {
+  GpuParameters mean;
+  if (job_.recipe.optimizer != parallel::Optimizer::Muon) {
+    mean = costs_.footprints({example.layer_split()})->parameters(job_.model.all_layers(), false) * (1.0 / example.pp);
+  }
+  return update_cost(job_, Sharding{.zero = 3}.applied_to(example), kernels_, costs_.constants(), mean).update;
 }
 
 Seconds Bounds::pass_time(const BlockCounts& counts, const Floors& floors, Seconds BlockFloor::* device) const {
@@ -142,11 +149,8 @@ StepBounds Bounds::of_pipeline(const parallel::Layout& example, const StageBlock
 }
 
 StepBounds Bounds::of_placed_pipeline(const parallel::Layout& example, StepBounds looser) const {
-  StepCosts costs = costs_.costs(example, contention_);
-  costs.data = {};
-  costs.tied_embedding = costs.gradient_norm = std::nullopt;
-  for (StageCosts& stage : costs.stages) stage.update = Seconds();
-  costs.stages[0].update = costs.delays.exchange + costs.delays.drains;
+  StepCosts costs = costs_.pass_costs(example, contention_);
+  costs.stages.back().update += least_update(example);
   const Seconds time = std::max(looser.time, least_step_time(costs_, costs));
   return {time, looser.energy + standing_power_ * (time - looser.time)};
 }

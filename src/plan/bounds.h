@@ -4,6 +4,7 @@
 // that the simulation itself reads. With m micro-batches, a stage is busy for at least m times its blocks.
 
 #include "plan/space.h"
+#include "step/costs/kernels.h"
 #include "step/step_model.h"
 
 namespace weft::plan {
@@ -46,7 +47,8 @@ class Bounds {
   [[nodiscard]] step::StepBounds of_timeline(const parallel::Layout& layout) const;
 
  private:
-  void add_offloads(const parallel::Layout& example, Floors& floors) const;
+  void add_copies(const parallel::Layout& example, Floors& floors) const;
+  [[nodiscard]] Seconds least_update(const parallel::Layout& example) const;
   /// Of one micro-batch through these blocks, with the waits for the host.
   [[nodiscard]] Seconds pass_time(const model::BlockCounts& counts, const Floors& floors,
                                   Seconds BlockFloor::* device) const;
@@ -55,6 +57,7 @@ class Bounds {
   const step::CostModel& costs_;
   const parallel::Job& job_;
   step::Contention contention_;
+  step::KernelModel kernels_;
   Watts standing_power_;
   model::BlockCounts whole_model_;
 };

@@ -2,11 +2,15 @@
 
 #include <algorithm>
 
+#include "parallel/stages.h"
 #include "plan/fitting.h"
 #include "plan/shortlist.h"
 
 namespace weft::plan {
 using parallel::Layout;
+
+/// With fewer, finding a route takes less time than handing it to a thread.
+constexpr int kFewestGpusToRouteAhead = 4096;
 
 SearchTree::SearchTree(const step::StepModel& model, const SearchOptions& options, Workers& workers)
     : model_(model),
@@ -193,18 +197,46 @@ std::vector<Layout> SearchTree::fitting_layouts(const SearchNode& root) const {
   return list;
 }
 
-void SearchTree::route_new_grids(std::span<const SearchNode> round) {
-  std::vector<Layout> layouts;
-  for (const SearchNode& node : round) {
-    if (node.level != BoundLevel::PlacedPipeline || options_.threads == 1) continue;
-    if (!routed_.insert(class_of(node).example.unsharded_grid()).second) continue;
-    std::set<int> shard_sizes;
-    for (const std::uint32_t index : fitting_shardings(node)) {
-      const Layout layout = class_of(node).shardings[index].applied_to(layout_of(node));
-      if (shard_sizes.insert(layout.shards()).second) layouts.push_back(layout);
+std::vector<SearchTree::Route> SearchTree::data_routes(const SearchNode& node) const {
+  const Layout pipeline = layout_of(node);
+  const auto sizes = model_.costs().footprints({pipeline.layer_split()});
+  const step::ChunkContents chunk{parallel::Stages(job_, pipeline).chunk(0).blocks};
+  std::vector<Route> routes;
+  if (pipeline.pp > 1) routes.push_back({pipeline.grid(), {layers::Peers::Pipeline, Op::AllReduce, Bytes(4)}});
+  for (const std::uint32_t index : fitting_shardings(node)) {
+    const Layout layout = class_of(node).shardings[index].applied_to(pipeline);
+    for (const step::Bucket& bucket : cut_buckets(job_, *sizes, chunk, layout.grid(), step::data_plan(job_, layout))) {
+      for (const auto* transfers : {&bucket.gathers, &bucket.reduces}) {
+        for (const step::DataTransfer& transfer : *transfers) {
+          const auto is_alike = [&](const Route& other) {
+            return other.ranks == layout.grid() && other.collective.group == transfer.collective.group &&
+                   other.collective.op == transfer.collective.op;
+          };
+          if (std::ranges::none_of(routes, is_alike)) routes.push_back({layout.grid(), transfer.collective});
+        }
+      }
     }
   }
-  workers_.for_each(layouts.size(), [&](std::size_t i) { static_cast<void>(bounds_.of_layout(layouts[i])); });
+  return routes;
+}
+
+void SearchTree::route_new_grids(std::span<const SearchNode> round) {
+  if (options_.threads == 1 || job_.gpus < kFewestGpusToRouteAhead) return;
+  std::vector<SearchNode> firsts;
+  for (const SearchNode& node : round) {
+    if (node.level == BoundLevel::PlacedPipeline && routed_.insert(class_of(node).example.unsharded_grid()).second)
+      firsts.push_back(node);
+  }
+  std::vector<std::vector<Route>> by_grid(firsts.size());
+  workers_.for_each(firsts.size(), [&](std::size_t i) { by_grid[i] = data_routes(firsts[i]); });
+  std::vector<Route> routes;
+  for (const std::vector<Route>& some : by_grid) routes.insert(routes.end(), some.begin(), some.end());
+  // The largest groups go first, so that the threads finish together.
+  std::ranges::stable_sort(routes, {}, [](const Route& route) { return route.ranks.pp; });
+  const auto contention = options_.congestion ? step::Contention::GroupSet : step::Contention::Uncontended;
+  workers_.for_each(routes.size(), [&](std::size_t i) {
+    static_cast<void>(model_.costs().collective_time(routes[i].ranks, routes[i].collective, 0, contention));
+  });
 }
 
 }  // namespace weft::plan

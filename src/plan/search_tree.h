@@ -64,6 +64,13 @@ class SearchTree {
   void route_new_grids(std::span<const SearchNode> round);
 
  private:
+  struct Route {
+    parallel::RankGrid ranks;
+    layers::Collective collective;
+  };
+
+  /// The first stage's data-parallel traffic under each sharding of a tuned pipeline, with one size of each kind.
+  [[nodiscard]] std::vector<Route> data_routes(const SearchNode& node) const;
   /// The node must be past the level of a class.
   [[nodiscard]] const Tuning& tuning_of(const SearchNode& node) const;
   /// Gives the node its next level, with what its indices decide, and with these bounds where they are tighter.

@@ -57,7 +57,7 @@ class StepPaths {
   };
 
   [[nodiscard]] Seconds time_of(const std::optional<layers::Collective>& collective) const {
-    return collective ? model_.collective(costs_.layout.grid(), *collective, 0, costs_.contention).uncontended_time()
+    return collective ? model_.collective_time(costs_.layout.unsharded_grid(), *collective, 0, costs_.contention)
                       : Seconds();
   }
 

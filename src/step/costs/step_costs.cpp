@@ -135,7 +135,7 @@ std::vector<Bucket> timed_buckets(const CostModel& model, const BucketKey& key) 
           transfer = *same;
           continue;
         }
-        transfer.alone = model.collective(key.ranks, transfer.collective, key.stage, key.contention).uncontended_time();
+        transfer.alone = model.collective_time(key.ranks, transfer.collective, key.stage, key.contention);
         known.push_back(transfer);
       }
     }
@@ -168,7 +168,7 @@ struct KeyHash {
     return mix((*this)(k.ranks), k.collective.group, k.collective.op, k.collective.size.value(), k.stage);
   }
   std::size_t operator()(const BucketKey& k) const {
-    std::size_t hash = mix((*this)(k.split), k.ranks.pp, k.ranks.order, k.ranks.shards, k.plan.gathering, k.stage);
+    std::size_t hash = mix((*this)(k.ranks), k.split.sp, k.plan.gathering, k.stage);
     for (const int count : k.chunk.blocks) hash = hash * 131 + static_cast<std::size_t>(count);
     return mix(hash, k.chunk.first_layer);
   }
@@ -190,7 +190,7 @@ struct CostModel::Shared {
   };
   std::vector<LazyNetwork> in_blocks;  ///< By the nodes of a block that is smaller than a domain.
   Memo<FootprintKey, Footprints, KeyHash> footprints{16'384};
-  Memo<BucketKey, std::vector<Bucket>, KeyHash> buckets{8192};
+  Memo<BucketKey, std::vector<Bucket>, KeyHash> buckets{16'384};
   Memo<CollectiveKey, Seconds, KeyHash> collective_times{16'384};
 };
 
@@ -320,25 +320,35 @@ void CostModel::add_chunks(StepCosts& costs, const Stages& stages, const Footpri
   }
 }
 
-StepCosts CostModel::costs(const Layout& layout, Contention contention) const {
+StepCosts CostModel::pass_costs(const Layout& layout, Contention contention) const {
   const Job& job = this->job();
   const Framework& framework = job.framework;
-  StepCosts costs{layout, contention, job.micro_batches(layout), data_plan(job, layout)};
+  StepCosts costs{layout, contention, job.micro_batches(layout)};
   costs.sends_block = !framework.overlaps(Overlap::Pipeline, layout) &&
                       !(layout.vpp > 1 && framework.overlaps(Overlap::InterleavedPipeline, layout));
   costs.placed = memos_->placed.get({BlockKey::of(job, layout), layout.unsharded_grid(), contention}, *this, place);
 
+  costs.stages.resize(static_cast<std::size_t>(layout.pp));
+  add_chunks(costs, Stages(job, layout), *footprints(FootprintKey::of(job, layout)));
+  costs.delays = {{}, unpaired_exchanges(costs), further_bubbles(job, costs)};
+  costs.stages[0].update = costs.delays.total();
+  return costs;
+}
+
+StepCosts CostModel::costs(const Layout& layout, Contention contention) const {
+  const Job& job = this->job();
+  StepCosts costs = pass_costs(layout, contention);
+  costs.data = data_plan(job, layout);
   const Stages stages(job, layout);
   const auto sizes = footprints(FootprintKey::of(job, layout));
-  costs.stages.reserve(static_cast<std::size_t>(layout.pp));
   for (int stage = 0; stage < layout.pp; ++stage) {
     const GpuParameters parameters = sizes->parameters(stages.rank(stage).blocks, stages.head_shares_embedding());
-    costs.stages.push_back(update_cost(job, layout, memos_->kernels, constants_, parameters));
+    const StageCosts update = update_cost(job, layout, memos_->kernels, constants_, parameters);
+    costs.stages[stage].update += update.update;
+    costs.stages[stage].energy += update.energy;
   }
-  add_chunks(costs, stages, *sizes);
-  costs.delays = {exposed_data_time(costs) * constants_[Constant::DataDelay], unpaired_exchanges(costs),
-                  further_bubbles(job, costs)};
-  costs.stages[0].update += costs.delays.total();
+  costs.delays.data = exposed_data_time(costs) * constants_[Constant::DataDelay];
+  costs.stages[0].update += costs.delays.data;
   if (layout.pp > 1) {
     costs.gradient_norm = {layers::Peers::Pipeline, Op::AllReduce, Bytes(4)};
     // Multi-token prediction has its own copy of the embedding, too.
