@@ -225,7 +225,8 @@ class Search {
   std::vector<SearchNode> take_round() {
     std::vector<SearchNode> round, deferred, pruned;
     std::set<Layout> first_of_group;
-    for (int size = 0; !queue_.empty() && size < kRoundSize;) {
+    int size = 0;
+    while (!queue_.empty() && size < kRoundSize) {
       const SearchNode node = pop();
       if (!is_wanted(node)) {
         pruned.push_back(node);
@@ -248,6 +249,14 @@ class Search {
       round.push_back(node);
     }
     set_aside(std::move(pruned));
+    // A few simulations would leave most threads idle, so they wait for those that the other nodes may lead to.
+    const auto is_cheap = [](const SearchNode& node) { return node.level != BoundLevel::Timeline; };
+    if (size < kRoundSize && std::ranges::any_of(round, is_cheap)) {
+      const auto simulations = std::ranges::stable_partition(round, is_cheap);
+      deferred.insert(deferred.end(), simulations.begin(), simulations.end());
+      round.erase(simulations.begin(), simulations.end());
+      first_of_group.clear();
+    }
     for (const SearchNode& node : deferred) push(node);
     tried_groups_.merge(first_of_group);
     // The expensive nodes go first, so that the threads finish together.

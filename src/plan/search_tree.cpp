@@ -1,6 +1,7 @@
 #include "plan/search_tree.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "parallel/stages.h"
 #include "plan/fitting.h"
@@ -65,17 +66,29 @@ std::vector<SearchNode> SearchTree::roots(std::size_t begin, std::size_t end) co
       too_large.push_back(example.micro_batch);
       continue;
     }
-    SearchNode root{.size = layout_class.size, .layout_class = static_cast<std::uint32_t>(i)};
-    const std::vector<SearchNode> children = split_by_experts(root);
-    root.bounds = children.front().bounds;
-    root.score = children.front().score;
-    for (const SearchNode& child : children) {
-      root.bounds = {std::min(root.bounds.time, child.bounds.time), std::min(root.bounds.energy, child.bounds.energy)};
-      root.score = std::min(root.score, child.score);
-    }
-    nodes.push_back(root);
+    const step::StepBounds bounds = class_bounds(layout_class);
+    nodes.push_back(
+        {bounds, layout_score(options_.objective, bounds), layout_class.size, static_cast<std::uint32_t>(i)});
   }
   return nodes;
+}
+
+step::StepBounds SearchTree::class_bounds(const LayoutClass& layout_class) const {
+  const std::vector<Tuning>& all = layout_class.tunings->experts;
+  step::StepBounds least{Seconds(INFINITY), Joules(INFINITY)};
+  for (const Tuning& experts : all) {
+    // The floors of an exchange that is hidden hold for one that is not.
+    const auto covers_it = [&](const Tuning& other) {
+      return other.ep_overlap && !experts.ep_overlap && other.dispatcher == experts.dispatcher &&
+             other.fused_experts == experts.fused_experts && other.cuda_graphs == experts.cuda_graphs &&
+             other.overlap == experts.overlap;
+    };
+    if (std::ranges::any_of(all, covers_it)) continue;
+    const Layout layout = experts.applied_to(layout_class.example);
+    const step::StepBounds bounds = bounds_.of_class(layout, *layout_class.pipelinings, bounds_.floors(layout));
+    least = {std::min(least.time, bounds.time), std::min(least.energy, bounds.energy)};
+  }
+  return least;
 }
 
 SearchNode SearchTree::descend(SearchNode node, step::StepBounds bounds) const {

@@ -71,6 +71,7 @@ class SearchTree {
 
   /// The first stage's data-parallel traffic under each sharding of a tuned pipeline, with one size of each kind.
   [[nodiscard]] std::vector<Route> data_routes(const SearchNode& node) const;
+  [[nodiscard]] step::StepBounds class_bounds(const LayoutClass& layout_class) const;
   /// The node must be past the level of a class.
   [[nodiscard]] const Tuning& tuning_of(const SearchNode& node) const;
   /// Gives the node its next level, with what its indices decide, and with these bounds where they are tighter.
