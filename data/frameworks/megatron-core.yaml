@@ -35,7 +35,7 @@ kernels:
   fused_clamp: false # fusions/fused_bias_geglu.py
   fused_gradient_accumulation: true
   grouped_experts: true
-  loss: fused # --cross-entropy-loss-fusion --cross-entropy-fusion-impl te
+  loss: fused # Transformer Engine's, as in the measured runs. The reserve has room for Megatron's own.
 sends:
   always_overlaps: [tensor-backward, interleaved-pipeline]
   # --tp-comm-overlap, --overlap-grad-reduce and --overlap-param-gather

@@ -36,17 +36,6 @@ void require_precision(const Job& job) {
   }
 }
 
-/// A model of no known family passes, since nothing says that the framework lacks it.
-void require_model_code(const Job& job) {
-  const std::vector<std::string>& families = job.framework.runs.models;
-  const std::string& family = job.model.spec().family;
-  if (families.empty() || family.empty() || std::ranges::count(families, family) > 0) return;
-  throw InputError(printable(fmt::format(
-      "{} has no code for {} (family {}), only for {}; use --framework {}, or for a fork that has it, a framework file "
-      "with 'runs: {{models: any}}'",
-      job.framework.name, job.model.name(), family, join_words(families, "and"), kDefaultFramework)));
-}
-
 }  // namespace
 
 std::optional<Scaling> Job::scaling() const {
@@ -97,8 +86,17 @@ layers::LayerContext Job::layer_context(const layers::LayerSplit& split, int mic
           .gradient_bytes = state_bytes().gradients};
 }
 
+std::optional<std::string> missing_model_code(const Job& job) {
+  const std::vector<std::string>& families = job.framework.runs.models;
+  const std::string& family = job.model.spec().family;
+  if (families.empty() || family.empty() || std::ranges::count(families, family) > 0) return std::nullopt;
+  return printable(fmt::format(
+      "{} has no code for {} (family {}), only for {}; use --framework {}, or for a fork that has it, a framework file "
+      "with 'runs: {{models: any}}'",
+      job.framework.name, job.model.name(), family, join_words(families, "and"), kDefaultFramework));
+}
+
 void require_runnable(const Job& job) {
-  require_model_code(job);
   require_precision(job);
   const FrameworkAbilities& runs = job.framework.runs;
   const auto require = [&](bool is_wanted, bool is_offered, std::string_view what, std::string_view instead) {

@@ -50,6 +50,9 @@ struct Job {
 // A stated limit, set above any run so far.
 inline constexpr int kMaxGlobalBatch = 1 << 22;
 
+/// Says so if the framework has no code for the model's family. Users add their own, so only launch settings need it.
+std::optional<std::string> missing_model_code(const Job& job);
+
 /// Throws InputError if no layout could run the job: a setting that the GPU or the framework lacks, or no GPU.
 void require_runnable(const Job& job);
 

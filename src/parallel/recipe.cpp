@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "core/error.h"
 #include "parallel/job.h"
 
@@ -54,7 +56,7 @@ void add_mtp_layers(Job& job) {
   job.model = model::Model(std::move(spec));
 }
 
-void set_training_state(Framework& framework, const Recipe& recipe) {
+void set_training_state(Framework& framework, const Recipe& recipe, bool has_bf16_weights) {
   StateBytes& state = framework.stores.bf16;
   if (recipe.grad_dtype) {
     const int bytes = recipe.grad_dtype == GradientType::Bf16 ? 2 : 4;
@@ -66,8 +68,10 @@ void set_training_state(Framework& framework, const Recipe& recipe) {
     }
   }
   if (recipe.bf16_adam_moments == true) {
-    // Transformer Engine's precision-aware Adam reads 16-bit gradients as they are.
-    state.optimizer = framework.stores.fp16.optimizer = 8;
+    // Transformer Engine's precision-aware Adam reads 16-bit gradients as they are. Beside a BF16 weight, it keeps only
+    // the other half of the master.
+    framework.stores.fp16.optimizer = std::min(framework.stores.fp16.optimizer, 8.0);
+    state.optimizer = std::min(state.optimizer, has_bf16_weights ? 6.0 : 8.0);
     state.master_gradients = 0;
   }
   if (recipe.optimizer == Optimizer::Muon) {
@@ -110,7 +114,8 @@ void apply_recipe(Job& job) {
   if (job.precision == Precision::Fp8 && job.recipe.fp8_recipe == Scaling::Nvfp4) job.precision = Precision::Nvfp4;
   refuse_contradictions(job);
   add_mtp_layers(job);
-  set_training_state(job.framework, job.recipe);
+  set_training_state(job.framework, job.recipe,
+                     job.precision == Precision::Bf16 && !job.framework.stores.gathers_from_master);
   set_kernels(job.framework, job.recipe);
   set_context_exchange(job.framework, job.model.spec());
 }

@@ -45,7 +45,7 @@ inline const StepPartWords& step_part_words(step::StepPart part) {
   static constexpr std::array<StepPartWords, step::kStepParts> kWords{{
       {"forward and backward", "compute", ""},
       {"recomputation", "recomputation", "More GPUs, or GPUs with more memory, would make it needless."},
-      {"host and allocator stalls", "waiting for the host", "Larger micro-batches, or CUDA graphs, would cut it."},
+      {"waiting for the host", "waiting for the host", "Larger micro-batches, or CUDA graphs, would cut it."},
       {"tensor-parallel traffic", "tensor-parallel traffic", "Faster NVLink, or memory for a lower tp, would cut it."},
       {"context-parallel traffic", "context-parallel traffic",
        "A faster network, or memory for a lower cp, would cut it."},

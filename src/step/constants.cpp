@@ -35,7 +35,8 @@ constexpr std::array<ConstantSpec, kConstants> kConstantSpecs{{
     {Fp8Attention, kOfGpu, "fp8_attention", 1.6, 0.15, 2, "Attention's own GEMMs in FP8 over BF16"},
     {MemorySpeed, kOfGpu, "memory_speed", 1, 0.15, 1.35, "Memory-bound kernels, over an unprofiled GPU's estimate"},
     {RampDepth, kOfGpu, "ramp", 1, 0.6, 5, "The start and end of a GEMM's tile, over an unprofiled GPU's estimate"},
-    {ClockPowerExponent, kOfGpu, "power_exponent", 2.5, 0.3, 4, "Power above idle grows as the clock to this power"},
+    {ClockPowerExponent, kOfGpu, "power_exponent", 2.5, 0.3, 4,
+     "An unprofiled GPU's power above idle grows as the clock to this power"},
     {SpeedSpread, kOfGpu, "speed_spread", 0.008, 0.5, 0.05, "Deviation in speed among GPUs; the slowest sets the pace"},
     {DeviceSpeed, kOfDevice, "speed", 1, 0.06, 1.5, "Its GEMMs and attention, over its file's estimates"},
     {DeviceAttention, kOfDevice, "attention_speed", 1, 0.15, 2, "Its attention, beyond that"},
@@ -139,7 +140,9 @@ const ConstantTable& fitted_constants() {
 
 std::string constant_owner(const parallel::Job& job, const ConstantSpec& spec) {
   if (spec.owner == kOfFramework) return job.framework.preset;
-  if (job.gpu().profiled_on && (spec.id == DeviceSpeed || spec.id == MemorySpeed || spec.id == RampDepth)) return "";
+  const bool corrects_estimate =
+      spec.id == DeviceSpeed || spec.id == MemorySpeed || spec.id == RampDepth || spec.id == ClockPowerExponent;
+  if (corrects_estimate && job.gpu().profiled_on) return "";
   if (spec.owner == kOfDevice) {
     const cluster::Gpu* preset = cluster::preset_with_data_sheet(job.gpu());
     return preset == nullptr ? "" : preset->name;

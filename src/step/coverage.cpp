@@ -62,7 +62,9 @@ void add_modes(TraitList& list, const Job& job, const Layout& layout) {
   const std::string_view schedule = kScheduleNames.name(layout.schedule);
   add(layout.pp > 1, schedule, fmt::format("the {} schedule", schedule));
   const std::string_view dispatcher = layers::kDispatcherNames.name(layout.dispatcher);
-  add(layout.ep > 1, dispatcher, fmt::format("the {} dispatcher", dispatcher));
+  const bool in_racks = job.cluster.domain_size() > job.cluster.gpus_per_node;
+  add(layout.ep > 1, fmt::format("{}{}", dispatcher, in_racks ? "_in_racks" : ""),
+      fmt::format("the {} dispatcher{}", dispatcher, in_racks ? " on NVLink between nodes" : ""));
   add(job.model.has_experts() && layout.expert_tensor_ranks() > 1, "expert_tp", "experts that TP splits");
   add(layout.ep_overlap, "ep_overlap", "an overlapped exchange");
   add(layout.fused_experts, "fused_experts", "fused experts");

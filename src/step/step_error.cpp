@@ -23,8 +23,8 @@ constexpr double kUnfittedReach = 0.3;  ///< Where the fit has recorded nothing.
 constexpr double kPairingReach = 0.1;
 constexpr double kModeReach = 0.12;
 constexpr double kLayerReach = 0.2;
-/// For each doubling of the GPUs past the usual. Stragglers and shared links grow with a job, and only ever slow it.
-constexpr double kScaleReach = 0.09;
+/// For each doubling of the GPUs past the usual. Such jobs suffer more from stragglers, and get more tuning.
+constexpr double kScaleReach = 0.1;
 
 std::optional<double> recorded(const ConstantTable& table, const char* section, std::string_view name) {
   const auto values = table.find(section);
@@ -47,8 +47,6 @@ double reach_of(const ConstantTable& table, const char* side, RunTrait::Kind kin
 std::string basis_of(const parallel::Job& job, std::span<const RunTrait> traits,
                      const std::optional<std::string>& scale) {
   constexpr std::array kClassWords{"dense models", "mixtures of experts", "LoRA"};
-  const std::string usual = fmt::format("nine in ten measured runs of {}, each left out of the fit, fell in",
-                                        kClassWords.at(static_cast<std::size_t>(run_class(job))));
   std::vector<std::string> parts, reasons;
   for (const RunTrait& trait : traits) {
     if (trait.kind == RunTrait::Kind::Gpu)
@@ -57,8 +55,9 @@ std::string basis_of(const parallel::Job& job, std::span<const RunTrait> traits,
   }
   if (!parts.empty()) reasons.push_back("no measured run has " + join_words(parts, "or"));
   if (scale) reasons.push_back(*scale);
-  if (reasons.empty()) return usual + " such a range";
-  return fmt::format("{}, so the range is wider than the one that {}", join_words(reasons, "and"), usual);
+  if (!reasons.empty()) return "that is wider than usual, because " + join_words(reasons, "and");
+  return fmt::format("nine in ten measured runs of {} fell in such a range, when they were left out of the fit",
+                     kClassWords.at(static_cast<std::size_t>(run_class(job))));
 }
 
 }  // namespace
@@ -90,7 +89,8 @@ StepError step_error(const parallel::Job& job, const parallel::Layout& layout, c
   const double usual_gpus =
       std::max<double>(recorded(table, kUsualGpusKey, kind).value_or(1), job.cluster.gpus_per_node);
   const double doublings = std::max(0.0, std::log2(job.gpus / usual_gpus));
-  const double faster = widened(kFasterKey), slower = std::hypot(widened(kSlowerKey), kScaleReach * doublings);
+  const double faster = std::hypot(widened(kFasterKey), kScaleReach * doublings);
+  const double slower = std::hypot(widened(kSlowerKey), kScaleReach * doublings);
   std::optional<std::string> scale;
   if (doublings > 0)
     scale = fmt::format("few measured runs of its kind have over {}", counted(std::llround(usual_gpus), "GPU"));

@@ -22,6 +22,6 @@ inline constexpr const char* kSlowerKey = "reach_slower";
 inline constexpr const char* kNewGpuKey = "new_gpu";
 inline constexpr const char* kNewFrameworkKey = "new_framework";
 inline constexpr const char* kTrustedRunsKey = "trusted_runs";  ///< How many have each trait.
-inline constexpr const char* kUsualGpusKey = "usual_gpus";      ///< By class: nine runs in ten have no more GPUs.
+inline constexpr const char* kUsualGpusKey = "usual_gpus";      ///< By class: few runs have more GPUs.
 
 }  // namespace weft::step

@@ -248,7 +248,8 @@ TEST(LaunchRules, RefuseWhatTorchtitanRefuses) {
                    {"--precision fp8 --dispatcher deepep", "quantized experts"}});
   const std::string mixtral = " --model mixtral-8x7b --cluster dgx-h100 --gpus 32 --global-batch 32 --framework ";
   for (const std::string command : {"simulate", "plan"}) {
-    EXPECT_THAT(refusal_of(command + mixtral + "torchtitan"), HasSubstr("no code for mixtral-8x7b"));
+    EXPECT_THAT(refusal_of(command + mixtral + "torchtitan --emit torchtitan"), HasSubstr("no code for mixtral-8x7b"));
+    EXPECT_THAT(output_of(command + mixtral + "torchtitan 2>&1"), HasSubstr("warning: torchtitan has no code"));
   }
   const test::TempDir folder;
   const std::string fork = folder.write("fork.yaml", "base: torchtitan\nruns: {models: any}\n");

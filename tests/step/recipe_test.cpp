@@ -162,6 +162,7 @@ TEST(TrainingState, TakesTheBytesOfEachRecipe) {
   };
   EXPECT_THAT(bytes({}, Precision::Bf16), ElementsAre(2, 12, 0));
   EXPECT_THAT(bytes({}, Precision::Bf16, true), ElementsAre(2, 0, 12));
+  EXPECT_THAT(bytes({.bf16_adam_moments = true}, Precision::Bf16), ElementsAre(2, 6, 0));
   EXPECT_THAT(bytes({.bf16_adam_moments = true}, Precision::Fp8), ElementsAre(1, 8, 0));
   EXPECT_THAT(bytes({.fp8_param_gather = false}, Precision::Fp8), ElementsAre(3, 12, 0));
   EXPECT_THAT(bytes({.optimizer = Optimizer::Muon}, Precision::Nvfp4), ElementsAre(3.125, 8, 0));

@@ -262,6 +262,7 @@ void notice_job_defaults(const Arguments& arguments, const Job& job, Notes& note
     notes.warning(fmt::format("--global-batch counts sequences; for {} tokens a step, divide it by --seq {}",
                               format_integer(job.global_batch), job.seq));
   }
+  if (const std::optional<std::string> missing = missing_model_code(job)) notes.warning(*missing);
   if (job.model.has_experts() && !job.recipe.routing && !job.recipe.imbalance && !job.recipe.capacity_factor) {
     notes.notice("assuming balanced routing, as benchmarks force it; for a real router, give --routing learned");
   }

@@ -17,7 +17,7 @@
 namespace weft::calibrate {
 namespace {
 
-constexpr double kUsualShare = 0.9;
+constexpr double kUsualShare = 0.97;  ///< Of the runs, whose largest job is the largest usual one.
 /// A range is to hold nine new runs in ten. The formulas were chosen with these runs in view, so it holds more of them.
 constexpr double kCoveredShare = 0.93;
 /// Runs of one set-up differ by about this much between two sites, however well one site's runs agree.
@@ -107,7 +107,7 @@ class Folds {
   [[nodiscard]] Misses misses(std::span<const RunPrediction> predictions,
                               std::optional<step::RunClass> only = {}) const {
     Misses all;
-    for (const auto& [run, weight, offset] : fitted_) {
+    for (const auto& [run, weight] : fitted_) {
       const auto error = step_time_error(*run, predictions[static_cast<std::size_t>(run - runs_.data())]);
       if (error && is_trusted(*run) && (!only || step::run_class(*run->job) == only))
         all.emplace_back(-std::log1p(*error), weight);

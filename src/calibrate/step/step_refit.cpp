@@ -52,8 +52,7 @@ std::vector<WeightedRun> weigh_runs(std::span<const MeasuredRun> runs) {
     const double share = std::min(1.0, kMostRunsPerSource / static_cast<double>(repeats.size()));
     for (std::size_t i = 0; i < kept; ++i) {
       const MeasuredRun* run = rows[i * rows.size() / kept];
-      weighted.push_back(
-          {run, trust * share / repeats.at(layout_key(*run)), use == RunUse::Reference ? source.first : ""});
+      weighted.push_back({run, trust * share / repeats.at(layout_key(*run))});
     }
   }
   return weighted;

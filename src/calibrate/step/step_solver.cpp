@@ -43,22 +43,6 @@ StepResult StepSolver::predict(const MeasuredRun& run, std::span<const double> v
   return model_of(run, values).simulate(run.layout, {.breakdown = false});
 }
 
-void StepSolver::remove_offsets(Vector& residuals, const Vector& weights) const {
-  std::map<std::string_view, std::pair<double, int>> sums;
-  const auto is_offset = [&](std::size_t i) { return weights[i] > 0 && !runs_[i].shares_offset.empty(); };
-  for (std::size_t i = 0; i < runs_.size(); ++i) {
-    if (!is_offset(i)) continue;
-    auto& [sum, count] = sums[runs_[i].shares_offset];
-    sum += residuals[i];
-    ++count;
-  }
-  for (std::size_t i = 0; i < runs_.size(); ++i) {
-    if (!is_offset(i)) continue;
-    const auto [sum, count] = sums[runs_[i].shares_offset];
-    residuals[i] -= sum / count;
-  }
-}
-
 LeastSquares StepSolver::problem(const Solution& solution, const Vector& weights) const {
   LeastSquares fit{.loss = Loss::Cauchy,
                    .weights = weights,
@@ -76,7 +60,6 @@ LeastSquares StepSolver::problem(const Solution& solution, const Vector& weights
       const Seconds bound = model_of(run, values).quick_bounds(run.layout).time;
       result[i] = (std::log(bound / *run.step_time) + solution.gaps[i]) / kRunNoise;
     }
-    remove_offsets(result, weights);
     return result;
   };
   fit.slopes = [&solution](const Vector&, const Vector&) { return solution.slopes; };

@@ -29,8 +29,6 @@ struct StepUnknown {
 struct WeightedRun {
   const MeasuredRun* run = nullptr;  ///< With a job and a step time.
   double weight = 1;
-  /// Runs with the same label share an unknown setting or slowdown, so only how they differ from each other counts.
-  std::string shares_offset;
 };
 
 class StepSolver {
@@ -64,7 +62,6 @@ class StepSolver {
   [[nodiscard]] LeastSquares problem(const Solution& solution, const Vector& weights) const;
   [[nodiscard]] LeastSquares::Slopes measure_slopes(const LeastSquares& fit, const Vector& point,
                                                     const Vector& residuals) const;
-  void remove_offsets(Vector& residuals, const Vector& weights) const;
   [[nodiscard]] Solution descend(Vector point) const;
 
   std::vector<WeightedRun> runs_;

@@ -105,6 +105,7 @@ void require_emittable(EmitTarget target, const Job& job) {
 
 LaunchSettings launch_settings(EmitTarget target, const Job& job, const Layout& layout) {
   const LaunchWriter& writer = writer_of(target);
+  if (const std::optional<std::string> missing = missing_model_code(job)) throw InputError(*missing);
   refuse_unknown_tunings(writer, layout);
   LaunchSettings settings{writer.version, writer.format, "", remark_on_unknown_settings(writer, job.recipe)};
   settings.text = writer.write(job, layout, settings.remarks);
