@@ -40,7 +40,7 @@ constexpr std::array<ConstantSpec, kConstants> kConstantSpecs{{
     {SpeedSpread, kOfGpu, "speed_spread", 0.008, 0.5, 0.05, "Deviation in speed among GPUs; the slowest sets the pace"},
     {DeviceSpeed, kOfDevice, "speed", 1, 0.06, 1.5, "Its GEMMs and attention, over its file's estimates"},
     {DeviceAttention, kOfDevice, "attention_speed", 1, 0.15, 2, "Its attention, beyond that"},
-    {DeviceHostTime, kOfDevice, "host_time", 1, 0.2, 10, "Time that its usual hosts take to launch work"},
+    {HostTime, kOfGpu, "host_time", 1, 0.2, 10, "Time that the usual hosts of its generation take to launch work"},
     {KernelTime, kOfFramework, "kernel_time", 1, 0.03, 10, "Time of every kernel, over the kernel model's"},
     {AttentionTime, kOfFramework, "attention_time", 1, 0.15, 10,
      "Time of its fused attention, over the best of that class"},

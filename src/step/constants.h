@@ -30,7 +30,7 @@ enum class Constant {
   SpeedSpread,
   DeviceSpeed,
   DeviceAttention,
-  DeviceHostTime,
+  HostTime,
   KernelTime,
   AttentionTime,
   GroupedGemmTime,

@@ -74,9 +74,7 @@ class BlockCompiler {
   }
 
  private:
-  [[nodiscard]] Seconds host_time(Constant id) const {
-    return constants_.time(id) * constants_[Constant::DeviceHostTime];
-  }
+  [[nodiscard]] Seconds host_time(Constant id) const { return constants_.time(id) * constants_[Constant::HostTime]; }
 
   [[nodiscard]] Seconds launch_time(const Piece& piece) const {
     Seconds time = host_time(Constant::HostOperator) * piece.kernels.launches;
