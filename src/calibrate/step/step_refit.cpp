@@ -19,7 +19,7 @@ namespace {
 constexpr double kMostRunsPerSource = 20;
 // The weights of a row that is for ranking only, and of one that has an unknown setting.
 constexpr double kRankingWeight = 1;
-constexpr double kReferenceWeight = 0.12;
+constexpr double kReferenceWeight = 0.08;
 /// A layout that is this much slower than its sweep's best is no candidate, and is often slow for no known cause.
 constexpr double kSlowestRanked = 2.5;
 /// Rows that a source has beyond these are thinned out evenly, which saves time and loses little.

@@ -7,7 +7,7 @@ namespace weft::calibrate {
 namespace {
 using namespace step;
 
-constexpr double kRunNoise = 0.03;  ///< How far two runs of one set-up on similar machines differ.
+constexpr double kRunNoise = 0.024;  ///< How far two runs of one set-up on similar machines differ.
 constexpr double kSlopeStep = 0.04;
 constexpr int kGapMeasurements = 3, kIterationsPerGap = 5, kIterationsWithoutSome = 3;
 
