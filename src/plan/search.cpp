@@ -245,6 +245,8 @@ class Search {
           size -= kLevelWeights.back() - kLevelWeights.front();
           continue;
         }
+        // Until the list is full nothing prunes a simulation, so fewer are begun at once.
+        if (std::ssize(shortlist_.list().ranking()) < options_.top) size += 2 * kLevelWeights.back();
       }
       round.push_back(node);
     }
