@@ -7,7 +7,7 @@
 
 #include <algorithm>
 #include <array>
-#include <set>
+#include <map>
 #include <utility>
 
 #include "core/workers.h"
@@ -224,7 +224,7 @@ class Search {
 
   std::vector<SearchNode> take_round() {
     std::vector<SearchNode> round, deferred, pruned;
-    std::set<Layout> first_of_group;
+    std::map<Layout, int> begun;  // Simulations, by group of variants.
     int size = 0;
     while (!queue_.empty() && size < kRoundSize) {
       const SearchNode node = pop();
@@ -238,13 +238,14 @@ class Search {
       }
       size += kLevelWeights.at(static_cast<std::size_t>(node.level));
       if (node.level == BoundLevel::Timeline) {
-        // The first result of a group of variants usually prunes the others, so they wait for it.
+        // A result usually prunes the other variants of its group, so a round at most doubles those that are tried.
         const Layout key = shortlist_.list().group_of(tree_.layout_of(node));
-        if (!tried_groups_.contains(key) && !first_of_group.insert(key).second) {
+        if (begun[key] >= std::max(1, tried_[key])) {
           deferred.push_back(node);
           size -= kLevelWeights.back() - kLevelWeights.front();
           continue;
         }
+        ++begun[key];
         // Until the list is full nothing prunes a simulation, so fewer are begun at once.
         if (std::ssize(shortlist_.list().ranking()) < options_.top) size += 2 * kLevelWeights.back();
       }
@@ -257,10 +258,10 @@ class Search {
       const auto simulations = std::ranges::stable_partition(round, is_cheap);
       deferred.insert(deferred.end(), simulations.begin(), simulations.end());
       round.erase(simulations.begin(), simulations.end());
-      first_of_group.clear();
+      begun.clear();
     }
     for (const SearchNode& node : deferred) push(node);
-    tried_groups_.merge(first_of_group);
+    for (const auto& [group, count] : begun) tried_[group] += count;
     // The expensive nodes go first, so that the threads finish together.
     std::ranges::stable_sort(round, std::greater(),
                              [](const SearchNode& node) { return std::pair(node.level, node.layout_class); });
@@ -306,8 +307,8 @@ class Search {
   Shortlist shortlist_;
   std::vector<SearchNode> queue_;
   std::vector<std::vector<SearchNode>> aside_;
-  bool is_settled_ = false;  ///< Whether the recommendation is final.
-  std::set<Layout> tried_groups_;
+  bool is_settled_ = false;      ///< Whether the recommendation is final.
+  std::map<Layout, int> tried_;  ///< Simulations, by group of variants.
   std::uint64_t unsettled_ = 0;  ///< The layouts in the queue.
   std::uint64_t simulated_ = 0;
   bool stopped_ = false;
