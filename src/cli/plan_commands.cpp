@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -63,9 +64,19 @@ class SearchMonitor {
   struct sigaction previous_handler_{};
 };
 
+/// Each simulation builds and frees a graph of several megabytes. By default glibc returns that memory to the kernel,
+/// and faulting it in again takes a sixth of a small search.
+void keep_freed_memory() {
+#ifdef __GLIBC__
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 256 << 20);
+#endif
+}
+
 api::Flag plan_page_flag() { return {"--html", "FILE", "Also write a page with charts, which needs no network"}; }
 
 ExitStatus print_plans(const api::Arguments& arguments) {
+  keep_freed_memory();
   const auto page = output_path(arguments, "--html");
   Notes notes(print_note);
   api::PlanRequest request = read_plan_request(arguments, notes);
@@ -88,6 +99,7 @@ ExitStatus print_plans(const api::Arguments& arguments) {
 }
 
 ExitStatus print_exploration(const api::Arguments& arguments) {
+  keep_freed_memory();
   const auto page = output_path(arguments, "--html");
   Notes notes(print_note);
   api::ExploreRequest request = read_explore_request(arguments, notes);
