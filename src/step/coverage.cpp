@@ -49,6 +49,14 @@ void add_settings(TraitList& list, const Job& job) {
   if (job.expert_load().imbalance > 1) list.add(kKind, "", "this router's imbalance");
 }
 
+/// Traffic whose cost depends on the links and the library that go with an architecture.
+void add_traffic(TraitList& list, const Job& job, const Layout& layout) {
+  constexpr TraitKind kKind = TraitKind::Setting;
+  list.add_of_architecture(kKind, job.model.has_experts(), "experts", "experts");
+  list.add_of_architecture(kKind, layout.tp > 1, "tp", "tensor parallelism");
+  list.add_of_architecture(kKind, job.gpus > job.cluster.gpus_per_node, "nodes", "several nodes");
+}
+
 void add_modes(TraitList& list, const Job& job, const Layout& layout) {
   const auto add = [&](bool is_present, std::string_view key, std::string_view words) {
     list.add_of_framework(TraitKind::Mode, is_present, key, words);
@@ -86,6 +94,7 @@ std::vector<RunTrait> run_traits(const Job& job, const Layout& layout) {
   list.add(TraitKind::Pairing, fmt::format("{}_on_{}", framework, architecture),
            fmt::format("{} on {} GPUs", framework, architecture));
   add_settings(list, job);
+  add_traffic(list, job, layout);
   add_modes(list, job, layout);
   for (std::string& words : job.model.unmeasured_parts()) list.add(TraitKind::Layer, "", std::move(words));
   return std::move(list).finish();
