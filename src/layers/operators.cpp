@@ -87,12 +87,13 @@ OperatorList::LinearCost OperatorList::linear_cost(const Linear& linear) const {
   const double rows = linear.tokens, in = linear.in, out = linear.out;
   const bool grouped = linear.experts > 0 && context.kernels.grouped_experts;
   const double batch = grouped ? linear.experts : 1;
-  const std::optional<Scaling> recipe = linear.low_precision ? scaling() : std::nullopt;
-  const GemmFormat format = recipe ? traits_of(*recipe).format : GemmFormat::Bits16;
+  const bool is_quantized = linear.low_precision && scaling();
+  const ScalingTraits traits = traits_of(context.quantization.scaling.value_or(Scaling::Delayed));
+  const GemmFormat format = is_quantized ? traits.format : GemmFormat::Bits16;
   const bool has_fused_casts = grouped && context.fused_experts;
   // Transformer Engine's grouped GEMM launches, and casts for, each expert in turn.
   const KernelCost launches =
-      grouped && !context.fused_experts ? costs.launch_experts(batch * (recipe ? 2 : 1)) : KernelCost{};
+      grouped && !context.fused_experts ? costs.launch_experts(batch * (is_quantized ? 2 : 1)) : KernelCost{};
   const auto gemm = [&](double m, double n, double k, double result_bytes, bool sums_tokens = false) {
     return costs.gemm({m, n, k, batch, format, result_bytes, batch > 1 && !context.fused_experts, sums_tokens}) +
            launches;
@@ -108,9 +109,8 @@ OperatorList::LinearCost OperatorList::linear_cost(const Linear& linear) const {
     cost.forward += dequantize;
     cost.input_gradient += dequantize;
   }
-  if (recipe && !has_fused_casts) {
+  if (is_quantized && !has_fused_casts) {
     // Each operand is read, and written twice: once for each of the GEMMs that sum over its two axes.
-    const ScalingTraits traits = traits_of(*recipe);
     const double bytes = (traits.finds_amax ? 4 : 2) + 2 * traits.bytes, kernels = traits.finds_amax ? 2 : 1;
     cost.casts = costs.quantize(Bytes(bytes * rows * in * batch), kernels);
     cost.backward_casts = costs.quantize(Bytes(bytes * rows * out * batch), kernels);

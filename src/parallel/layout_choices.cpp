@@ -61,14 +61,18 @@ Layout complete_layout(const FrameworkAbilities& runs, int gpus, const LayoutCho
   return layout;
 }
 
-Layout complete_layout(const Job& job, const LayoutChoices& choices) {
+LayoutChoices with_listed_stages(const Job& job, const LayoutChoices& choices) {
   LayoutChoices given = choices;
   if (const std::optional<StageString>& stages = job.recipe.pipeline_layout) {
     // The string's chunks are pp x vpp, so either gives the other.
     if (given.pp.empty()) given.pp = {std::max(1, stages->chunks() / first_choice(given.vpp).value_or(1))};
     if (given.vpp.empty()) given.vpp = {std::max(1, stages->chunks() / given.pp.front())};
   }
-  Layout layout = complete_layout(job.framework.runs, job.gpus, given);
+  return given;
+}
+
+Layout complete_layout(const Job& job, const LayoutChoices& choices) {
+  Layout layout = complete_layout(job.framework.runs, job.gpus, with_listed_stages(job, choices));
   if (!layout.gpus_per_domain && is_legal(job, layout)) layout.gpus_per_domain = usual_domain_block(job, layout);
   return layout;
 }

@@ -22,6 +22,9 @@ struct LayoutChoices {
   std::vector<layers::Modules> recompute_modules;
 };
 
+/// With the pp and vpp that the job's pipeline layout string implies, where they are free.
+LayoutChoices with_listed_stages(const Job& job, const LayoutChoices& choices);
+
 /// The first value of each list, and the framework's usual value for each that is empty. It may be illegal.
 Layout complete_layout(const FrameworkAbilities& runs, int gpus, const LayoutChoices& choices);
 /// The same, with the block of each NVLink domain that a scheduler would be asked for.

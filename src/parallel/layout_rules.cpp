@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstdint>
 
 #include "core/error.h"
@@ -237,6 +238,10 @@ class LayoutRules {
     }
     const int micro_batches = job_.micro_batches(l);
     if (!schedule.is_legal({l.pp, l.vpp, micro_batches}, broken_)) return false;
+    if (job_.recipe.drain_every && !schedule.is_legal(pipeline_between_drains(job_, l), {})) {
+      return broken_("the {} schedule on {} stages cannot drain every {} micro-batches", name, l.pp,
+                     job_.recipe.drain_every.value_or(0));
+    }
     if (!runs_.short_pipelines && l.schedule == default_schedule(1) && micro_batches < l.pp - 1) {
       return broken_("{} needs at least pp - 1 ({}) micro-batches per step, and there are {}", job_.framework.name,
                      l.pp - 1, micro_batches);
@@ -299,6 +304,13 @@ class LayoutRules {
 };
 
 }  // namespace
+
+Pipeline pipeline_between_drains(const Job& job, const Layout& layout) {
+  Pipeline pipeline = job.pipeline(layout);
+  if (layout.pp > 1)
+    pipeline.micro_batches = std::min(pipeline.micro_batches, job.recipe.drain_every.value_or(kMaxGlobalBatch));
+  return pipeline;
+}
 
 bool is_legal(const Job& job, const Layout& layout) { return LayoutRules(job, layout, nullptr).hold(); }
 

@@ -19,4 +19,7 @@ std::optional<std::string> broken_rule(const Job& job, const Layout& layout);
 /// Throws InputError with that rule.
 void require_legal(const Job& job, const Layout& layout);
 
+/// The pipeline from one time that it is empty to the next.
+Pipeline pipeline_between_drains(const Job& job, const Layout& layout);
+
 }  // namespace weft::parallel

@@ -22,6 +22,10 @@ void refuse_contradictions(const Job& job) {
   require_of_recipe(!sets_fp8 || job.scaling(), "the --fp8-* settings need --precision fp8, mxfp8 or nvfp4");
   require_of_recipe(!recipe.fp8_recipe || recipe.fp8_recipe == job.scaling(),
                     "--fp8-recipe contradicts --precision; give one of them");
+  require_of_recipe(recipe.fp8_param_gather != true || job.precision != Precision::Nvfp4,
+                    "NVFP4 has no FP8 weights to gather; leave --fp8-param-gather out");
+  require_of_recipe(recipe.fp8_experts_only != true || recipe.fp8_output_layer != true,
+                    "--fp8-output-layer contradicts --fp8-experts-only; give one of them");
   const bool routes = recipe.routing == ExpertRouting::Learned || recipe.imbalance || recipe.capacity_factor;
   require_of_recipe(job.model.has_experts() || !(routes || recipe.fp8_experts_only == true),
                     "--routing, --imbalance, --capacity-factor and --fp8-experts-only need a model with experts");

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "layers/kinds.h"
+#include "parallel/domains.h"
 
 namespace weft::parallel {
 namespace {
@@ -28,6 +29,10 @@ bool dispatcher_is_legal(const Job& job, const Layout& layout, const Broken& bro
                   job.gpu().name);
   }
   if (layout.ep == 1) return broken("{} needs ep above 1", name);
+  if (job.cluster.nic_kind == cluster::NicKind::Ethernet && expert_domains(job, layout) > 1) {
+    return broken("between NVLink domains {} needs RDMA, and {} has only TCP; use --dispatcher alltoall", name,
+                  job.cluster.name);
+  }
   if (layout.dispatcher == DispatcherKind::DeepEp && job.precision == Precision::Fp16) {
     return broken("deepep has no FP16 kernels; use --precision bf16");
   }

@@ -70,7 +70,9 @@ Table plan_ranking_table(const api::PlanRecord& record) {
          to_string(layout.micro_batch), to_string(layout.zero), format_duration(step.time),
          tokens_per_gpu_cell(planned.job, step), teraflops_per_gpu_cell(planned.job, step), precise_percent(step.mfu),
          format_size(step.memory.needed()), format_energy(step.energy.total()),
-         i == 0 ? "best" : (tied ? "tie " : "") + percent_change(margin(record.objective, plans[0], step))});
+         i == 0 ? "best"
+                : (tied && margin(record.objective, plans[0], step) >= -planned.error.ranking ? "tie " : "") +
+                      percent_change(margin(record.objective, plans[0], step))});
     table.add_row(row_with_run(cells, planned.job, step, record.tokens, plan_layout_notes(layout)),
                   tied ? Tone::Good : Tone::Plain);
   }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "cluster/gpu_file.h"
+#include "parallel/domains.h"
 
 namespace weft::step {
 namespace {
@@ -53,7 +54,14 @@ void add_settings(TraitList& list, const Job& job) {
 void add_traffic(TraitList& list, const Job& job, const Layout& layout) {
   constexpr TraitKind kKind = TraitKind::Setting;
   list.add_of_architecture(kKind, job.model.has_experts(), "experts", "experts");
-  list.add_of_architecture(kKind, layout.tp > 1, "tp", "tensor parallelism");
+  list.add_of_architecture(TraitKind::Mode, layout.tp > 1, "tp", "tensor parallelism");
+  list.add_of_architecture(TraitKind::Mode, layout.pp > 1, "pp", "a pipeline");
+  // DeepEP and HybridEP drive the NICs from the GPU, which each kind of NIC supports in its own way, if at all.
+  if (layout.dispatcher != layers::DispatcherKind::AllToAll && expert_domains(job, layout) > 1) {
+    const std::string_view nic = cluster::kNicNames.name(job.cluster.nic_kind);
+    list.add(TraitKind::Mode, fmt::format("two_level_dispatch_on_{}", nic),
+             fmt::format("DeepEP or HybridEP over {}", nic));
+  }
   list.add_of_architecture(kKind, job.gpus > job.cluster.gpus_per_node, "nodes", "several nodes");
 }
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "layers/ends.h"
+#include "parallel/layout_rules.h"
 
 namespace weft::step {
 namespace {
@@ -25,7 +26,7 @@ class MemoryModel {
         layout_(layout),
         footprints_(footprints),
         stages_(job, layout),
-        pipeline_(job.pipeline(layout)),
+        pipeline_(pipeline_between_drains(job, layout)),
         hidden_state_(footprints.hidden_state * layout.micro_batch) {}
 
   [[nodiscard]] const Stages& stages() const { return stages_; }

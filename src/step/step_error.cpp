@@ -71,8 +71,9 @@ std::vector<RunTrait> unmeasured_traits(const parallel::Job& job, const parallel
   const bool new_framework = has(RunTrait::Kind::Framework), new_architecture = has(RunTrait::Kind::Architecture);
   std::erase_if(traits, [&](const RunTrait& trait) {
     if (trait.kind == RunTrait::Kind::Pairing) return new_framework || new_architecture;
-    if (trait.kind == RunTrait::Kind::Setting)
-      return new_architecture && trait.key.starts_with(job.gpu().architecture->name);
+    const bool names_architecture =
+        trait.kind > RunTrait::Kind::Pairing && trait.key.find(job.gpu().architecture->name) != std::string::npos;
+    if (new_architecture && names_architecture) return true;
     return new_framework && trait.kind == RunTrait::Kind::Mode;
   });
   return traits;

@@ -15,7 +15,7 @@ using testing::HasSubstr;
 MeasuredRun run_with(const std::string& columns, const std::string& cells) {
   Notes notes;
   return parse_runs("gpu,gpus,ep,layers,hidden,heads,ffn,gated_mlp,vocab,seq,global_batch,recompute,model_preset," +
-                        columns + "\ngb200,16,16,8,7168,128,18432,1,129280,4096,64,none,deepseek-v3," + cells + "\n",
+                        columns + "\ngb200,16,8,8,7168,128,18432,1,129280,4096,64,none,deepseek-v3," + cells + "\n",
                     "runs.csv", notes)
       .at(0);
 }
@@ -58,7 +58,15 @@ TEST(RunSettings, FreeTextAndSettingsWithoutEffectChangeNothing) {
             settings_of(run_with("flags", "")));
 }
 
+TEST(RunSettings, ThePipelineLayoutGivesTheChunksAndAPlaceholderNothing) {
+  const MeasuredRun run = run_with("pp,vpp,pipeline_layout,capacity_factor", "1,,Et*8L,none");
+  ASSERT_TRUE(run.job) << run.problem;
+  EXPECT_EQ(run.job->recipe.capacity_factor, std::nullopt);
+  EXPECT_EQ(run_with("pp,pipeline_layout", "2,Ett|tt|tt|ttL").layout.vpp, 2);
+}
+
 TEST(RunSettings, ABadCellNamesItsCause) {
+  EXPECT_THAT(run_with("routing,balanced_routing", "balanced,0").problem, HasSubstr("contradicts"));
   EXPECT_THAT(run_with("grad_dtype", "fp64").problem, HasSubstr("grad_dtype"));
   EXPECT_THAT(run_with("recompute_modules", "mlp;moe_atc").problem, HasSubstr("moe_act"));
   EXPECT_THAT(run_with("pp,pipeline_layout", "2,Et*4|t*5L").problem, HasSubstr("has 9 layers"));

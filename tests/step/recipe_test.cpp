@@ -151,6 +151,26 @@ TEST(PipelineLayout, DrainingAddsABubbleEachTime) {
   EXPECT_NEAR(step_of(with_recipe(job, {.drain_every = 8}), layout).time / four_steps, 0.97, 0.05);
 }
 
+TEST(PipelineLayout, HoldsOnlyTheMicroBatchesBetweenTwoDrains) {
+  const Layout layout{.dp = 2, .pp = 4, .zero = 3, .schedule = Schedule::GPipe};
+  const Job drained = with_recipe(make_job("llama-3.1-8b", 8, 128, "torchtitan"), {.drain_every = 6});
+  EXPECT_EQ(peak_memory(drained, layout).needed(),
+            peak_memory(make_job("llama-3.1-8b", 8, 12, "torchtitan"), layout).needed());
+  EXPECT_THAT(broken_rule(drained, complete_layout(drained, {.pp = {4}, .vpp = {2}})).value_or(""),
+              HasSubstr("cannot drain every 6"));
+}
+
+TEST(TwoLevelDispatch, NeedsRdmaBetweenDomainsAndIsMeasuredOnlyOnInfiniBand) {
+  const auto on = [](const char* nic) {
+    return make_job("qwen3-30b-a3b", 16, 64, "megatron-core", {{"nic_kind", nic}});
+  };
+  const Layout across{.dp = 16, .ep = 16, .zero = 1, .dispatcher = DispatcherKind::DeepEp};
+  EXPECT_THAT(broken_rule(on("ethernet"), across).value_or(""), HasSubstr("needs RDMA"));
+  EXPECT_TRUE(is_legal(on("ethernet"), {.dp = 16, .ep = 8, .dispatcher = DispatcherKind::DeepEp}));
+  EXPECT_THAT(StepModel(on("efa")).error(across).basis, HasSubstr("over efa"));
+  EXPECT_TRUE(StepModel(on("infiniband")).error(across).measured);
+}
+
 TEST(TrainingState, TakesTheBytesOfEachRecipe) {
   const Job job = make_job("llama-3.1-8b", 8, 8, "megatron-core", {{"gpu", "b200"}});
   const double parameters = count_parameters(job.model).total;

@@ -169,6 +169,14 @@ TEST(StepError, WidensForEachThingThatIsNew) {
   expect_wider("is unmeasured");
 }
 
+TEST(StepError, TrustsAGpuOnlyInTheWaysThatItWasMeasured) {
+  parallel::Job job = make_job("llama-3.1-8b", 8, 64, "megatron-core", {{"gpu", "mi355x"}});
+  job.precision = parallel::Precision::Fp8;
+  const step::StepModel model(job);
+  EXPECT_TRUE(model.error({.dp = 8, .zero = 1}).measured);
+  EXPECT_THAT(model.error({.tp = 8}).basis, HasSubstr("tensor parallelism on cdna4"));
+}
+
 TEST(StepError, KnowsAGpuByItsDataSheetAndNotByItsName) {
   EXPECT_TRUE(error_on({{"gpu.name", "ours"}, {"gpu.kernels.memory", "0.9"}}).measured);
   EXPECT_FALSE(error_on({{"gpu.bf16_rate", "1307TFLOPS"}}).measured);

@@ -58,9 +58,13 @@ std::optional<std::string> cell_value(const CsvTable& table, const CsvRecord& ro
                                       RecipeField::Type type) {
   using Type = RecipeField::Type;
   if (table.text(row, column).empty()) return flagged_value(table, row, column, type == Type::Switch);
-  if (type == Type::Switch) return table.yes_or_no(row, column) == true ? "on" : "off";
   if (type == Type::Text) return std::string(table.text(row, column));
-  return fmt::format("{}", table.number(row, column, type == Type::Count).value_or(0));
+  if (type == Type::Switch) {
+    const std::optional<bool> is_on = table.yes_or_no(row, column);
+    return is_on ? std::optional<std::string>(*is_on ? "on" : "off") : std::nullopt;
+  }
+  const std::optional<double> number = table.number(row, column, type == Type::Count);
+  return number ? std::optional(fmt::format("{}", *number)) : std::nullopt;
 }
 
 }  // namespace
@@ -108,11 +112,16 @@ Recipe recipe_of_row(const CsvTable& table, const CsvRecord& row, const Job& job
       throw InputError(fmt::format("{}: {}", field.key, error.what()));
     }
   }
-  if (table.yes_or_no(row, "balanced_routing") == false && job.model.has_experts())
-    recipe.routing = ExpertRouting::Learned;
+  if (const auto is_balanced = table.yes_or_no(row, "balanced_routing"); is_balanced && job.model.has_experts()) {
+    const ExpertRouting routing = *is_balanced ? ExpertRouting::Balanced : ExpertRouting::Learned;
+    if (recipe.routing.value_or(routing) != routing) throw InputError("routing contradicts balanced_routing");
+    recipe.routing = routing;
+  }
   // A launcher's settings are recorded even where they have no effect.
   if (!job.scaling())
     recipe.fp8_param_gather = recipe.fp8_attention = recipe.fp8_output_layer = recipe.fp8_experts_only = std::nullopt;
+  if (job.precision == Precision::Nvfp4 || recipe.fp8_recipe == layers::Scaling::Nvfp4) recipe.fp8_param_gather.reset();
+  if (recipe.fp8_experts_only == true) recipe.fp8_output_layer.reset();
   if (recipe.optimizer == Optimizer::Muon) recipe.bf16_adam_moments.reset();
   // A row that knows its FP8 recipe would also have said that it gathers in FP8.
   if (recipe.fp8_recipe && !recipe.fp8_param_gather && table.has("flags")) recipe.fp8_param_gather = false;

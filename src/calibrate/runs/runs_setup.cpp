@@ -229,7 +229,7 @@ RunSetups::SharedJob RunSetups::read_job(const CsvRecord& row, int gpus) {
 }
 
 void RunSetups::read(const CsvRecord& row, MeasuredRun& run) {
-  const LayoutChoices choices = layout_choices_of_row(*table_, row);
+  LayoutChoices choices = layout_choices_of_row(*table_, row);
   const int gpus = gpus_of_row(*table_, row, choices);
   // Rows that differ only in layout share a job. Of the layout's columns, only comm_overlap changes the framework.
   std::string key = fmt::format("{} {}", gpus, table_->text(row, "comm_overlap"));
@@ -241,6 +241,7 @@ void RunSetups::read(const CsvRecord& row, MeasuredRun& run) {
   const SharedJob& shared = jobs_.at(key);
   const Job& job = *shared.job;
 
+  choices = with_listed_stages(job, choices);
   Layout layout = complete_layout(shared.stated_abilities, gpus, choices);
   apply_layout_flags(*table_, row, job, layout);
   require_legal(job, layout);

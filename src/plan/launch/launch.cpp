@@ -108,6 +108,13 @@ LaunchSettings launch_settings(EmitTarget target, const Job& job, const Layout& 
   if (const std::optional<std::string> missing = missing_model_code(job)) throw InputError(*missing);
   refuse_unknown_tunings(writer, layout);
   LaunchSettings settings{writer.version, writer.format, "", remark_on_unknown_settings(writer, job.recipe)};
+  if (const int block = layout.gpus_per_domain.value_or(job.gpus);
+      job.gpus > block && job.gpus % block != 0 && job.cluster.domain_size() > job.cluster.gpus_per_node) {
+    settings.remarks.push_back(
+        fmt::format("The prediction has the ranks in blocks of {} GPUs, each in one NVLink domain. Slurm's --segment "
+                    "needs blocks that divide the job, so choose the nodes with --nodelist.",
+                    block));
+  }
   settings.text = writer.write(job, layout, settings.remarks);
   return settings;
 }
