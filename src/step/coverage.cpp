@@ -58,7 +58,7 @@ void add_traffic(TraitList& list, const Job& job, const Layout& layout) {
   list.add_of_architecture(TraitKind::Mode, layout.pp > 1, "pp", "a pipeline");
   // DeepEP and HybridEP drive the NICs from the GPU, which each kind of NIC supports in its own way, if at all.
   if (layout.dispatcher != layers::DispatcherKind::AllToAll && expert_domains(job, layout) > 1) {
-    const std::string_view nic = cluster::kNicNames.name(job.cluster.nic_kind);
+    const std::string_view nic = job.cluster.nic_kind ? cluster::kNicNames.name(*job.cluster.nic_kind) : "such NICs";
     list.add(TraitKind::Mode, fmt::format("two_level_dispatch_on_{}", nic),
              fmt::format("DeepEP or HybridEP over {}", nic));
   }
