@@ -154,8 +154,11 @@ def missing_backend(section, program):
 def check(release, program, sections):
     promised = json.loads((release / "promised.json").read_text())
     for correction in json.loads((release.parent / "corrections.json").read_text()).get(release.name, []):
-        for command in correction["commands"]:
-            promised[correction["section"]]["commands"][command]["status"] = correction["status"]
+        section = promised[correction["section"]]
+        for command in correction.get("commands", []):
+            section["commands"][command] |= {key: correction[key] for key in ("status", "has_effect") if key in correction}
+        for key in correction.get("null_keys", []):
+            section["keys"][key] = ["null"]
     status = 0
     for name, section in sections.items():
         if backend := section.needs and missing_backend(section, program):

@@ -9,6 +9,7 @@ fp8_rate: 1979TFLOPS
 memory: 79.1787GiB
 memory_rate: 3350GB/s
 nvlink_rate: 450GB/s
+host_rate: 55GB/s
 power_cap: 700W
 profiled_on: "NVIDIA H100 80GB HBM3, driver 580.178.04, cuBLAS 13.1.0"
 kernels:
@@ -20,6 +21,9 @@ kernels:
   memory: 0.917
   shortest: 1.64us
   launch: 3.88us
+  expert_gap: 1.96us
+  blockwise: 0.89
+  blockwise_gradient: 0.72
 power:
   idle: 130W
   memory: 538W
