@@ -111,7 +111,7 @@ auto section(const std::string& name, Outer Target::* outer) {
 
 /// The same field, but written only to files in which `applies` says that it has an effect.
 template <typename Target, typename Applies>
-Field<Target> only_if(Applies applies, const Field<Target>& plain) {
+Field<Target> only_if(const Applies& applies, const Field<Target>& plain) {
   Field<Target> limited = plain;
   limited.write = [applies, write = plain.write](const Target& target) { return applies(target) ? write(target) : ""; };
   return limited;

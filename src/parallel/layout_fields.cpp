@@ -13,7 +13,7 @@ using Type = LayoutField::Type;
 
 template <typename Member, typename Value, typename Show>
 LayoutField bound(LayoutField field, Member Layout::* member, std::vector<Value> LayoutChoices::* list,
-                  const ValueKind<Value>& kind, Show show) {
+                  const ValueKind<Value>& kind, const Show& show) {
   if (!field.shown) field.shown = [=](const Layout& layout) { return layout.*member != Layout{}.*member; };
   if (field.column.empty()) field.column = field.key;
   field.value = [=](const Layout& layout) { return FieldValue(show(layout.*member)); };

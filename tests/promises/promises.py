@@ -155,8 +155,9 @@ def check(release, program, sections):
     promised = json.loads((release / "promised.json").read_text())
     for correction in json.loads((release.parent / "corrections.json").read_text()).get(release.name, []):
         section = promised[correction["section"]]
+        corrected = {key: correction[key] for key in ("status", "has_effect") if key in correction}
         for command in correction.get("commands", []):
-            section["commands"][command] |= {key: correction[key] for key in ("status", "has_effect") if key in correction}
+            section["commands"][command] |= corrected
         for key in correction.get("null_keys", []):
             section["keys"][key] = ["null"]
     status = 0

@@ -16,7 +16,7 @@ void check_cublas(cublasStatus_t status, const char* action) {
 template <typename Handle, typename Attribute, typename Value>
 void set_attribute(cublasStatus_t (*set)(Handle, Attribute, const void*, std::size_t), Handle handle,
                    Attribute attribute, Value value) {
-  check_cublas(set(handle, attribute, &value, sizeof value), "describe a GEMM");
+  check_cublas(set(handle, attribute, static_cast<const void*>(&value), sizeof value), "describe a GEMM");
 }
 
 }  // namespace

@@ -59,9 +59,11 @@ void record_reach(step::ConstantTable& table, const std::string& name, Misses mi
   for (const auto& [miss, weight] : misses) total += weight;
   std::optional<std::pair<double, double>> best;
   for (std::size_t first = 0, last = 0; last < misses.size(); ++last) {
-    for (inside += misses[last].second; inside >= kCoveredShare * total; inside -= misses[first++].second) {
+    inside += misses[last].second;
+    while (inside >= kCoveredShare * total) {
       const std::pair reach(std::max(kLeastReach, -misses[first].first), std::max(kLeastReach, misses[last].first));
       if (!best || reach.first + reach.second < best->first + best->second) best = reach;
+      inside -= misses[first++].second;
     }
   }
   if (!best) return;
