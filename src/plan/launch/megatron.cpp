@@ -273,6 +273,8 @@ class MegatronScript {
   }
 
   void add_kernels() {
+    // The memory's reserve comes from runs whose allocator wastes as little as this one.
+    environment_ += "export PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True\n";
     const layers::FrameworkKernels& kernels = job_.framework.kernels;
     if (!kernels.flash_attention || !kernels.vendor_attention)
       set("--attention-backend", kernels.flash_attention ? "flash" : "unfused");
