@@ -35,8 +35,12 @@ std::string offer_lead(const api::PlanRecord& record, std::vector<const PlannedJ
   const double gap = score(offers[1]) / score(offers[0]) - 1;
   const std::string text = fmt::format("The {} is {}", title, name(offers[0]));
   if (!(gap < 1 / kHopelessGoodput)) return text + ".";
-  // The two predictions' errors are taken as independent.
-  const double error = std::expm1(std::hypot(std::log(offers[0]->error.high), std::log(offers[1]->error.low)));
+  // The two predictions' errors are taken as independent. On one kind of GPU they cancel, but for the difference that
+  // the networks make, half of which is taken as uncertain.
+  double error = std::expm1(std::hypot(std::log(offers[0]->error.high), std::log(offers[1]->error.low)));
+  if (offers[0]->job.gpu().name == offers[1]->job.gpu().name) {
+    error = std::min(error, std::abs(offers[1]->best()->time / offers[0]->best()->time - 1) / 2);
+  }
   return text + fmt::format("; {} is {} behind, {} the error of the comparison, {}{}.", name(offers[1]),
                             format_percent(gap), gap < error ? "which is within" : "which is beyond",
                             format_percent(error), gap < error ? ", so only a trial run on each would settle it" : "");

@@ -142,7 +142,10 @@ std::string constant_owner(const parallel::Job& job, const ConstantSpec& spec) {
   if (spec.owner == kOfFramework) return job.framework.preset;
   const bool corrects_estimate =
       spec.id == DeviceSpeed || spec.id == MemorySpeed || spec.id == RampDepth || spec.id == ClockPowerExponent;
-  if (corrects_estimate && job.gpu().profiled_on) return "";
+  // Every GPU of the reference architecture has the chip that was profiled.
+  const bool has_measured_chip = job.gpu().architecture->is_reference;
+  if (corrects_estimate && (job.gpu().profiled_on || has_measured_chip)) return "";
+  if (spec.id == DeviceAttention && has_measured_chip) return "";
   if (spec.owner == kOfDevice) {
     const cluster::Gpu* preset = cluster::preset_with_data_sheet(job.gpu());
     return preset == nullptr ? "" : preset->name;

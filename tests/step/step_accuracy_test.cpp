@@ -146,6 +146,25 @@ TEST(StepError, SaysUnmeasuredOfJustThoseGpusThatNoTrustedRunHas) {
   }
 }
 
+TEST(StepAccuracy, NeverFitsABetterGpuAsTheSlower) {
+  const auto time = [](const char* gpu) {
+    const parallel::Job job = make_job("llama-3.1-8b", 8, 64, "megatron-core", {{"gpu", gpu}});
+    return step::StepModel(job).simulate({.dp = 8, .micro_batch = 2, .zero = 1}).time;
+  };
+  for (const auto& [worse, better] : {std::pair{"a100-40gb", "a100-80gb"},
+                                      {"h100-96gb", "h100-sxm"},
+                                      {"h100-sxm", "h200"},
+                                      {"h100-sxm", "gh200"},
+                                      {"b200", "b300"},
+                                      {"b200", "gb200"},
+                                      {"gb200", "gb300"},
+                                      {"b300", "gb300"},
+                                      {"mi300x", "mi325x"},
+                                      {"mi350x", "mi355x"}}) {
+    EXPECT_LE(time(better), time(worse)) << better;
+  }
+}
+
 TEST(StepError, WidensForEachThingThatIsNew) {
   parallel::Job job = make_job("llama-3.1-8b", 16, 64);
   parallel::Layout layout{.dp = 16, .zero = 1};
