@@ -183,17 +183,17 @@ errors:
   experts: 0.064
   lora: 0.042
 reach_faster:
-  dense: 0.154
-  experts: 0.115
+  dense: 0.19
+  experts: 0.12
   lora: 0.1
   new_framework: 0.22
   new_gpu: 0.228
 reach_slower:
-  dense: 0.162
+  dense: 0.153
   experts: 0.255
   lora: 0.156
-  new_framework: 0.33
-  new_gpu: 0.218
+  new_framework: 0.383
+  new_gpu: 0.248
 trusted_runs:
   a100-40gb: 44
   a100-80gb: 124

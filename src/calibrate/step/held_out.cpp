@@ -19,7 +19,7 @@ namespace {
 
 constexpr double kUsualShare = 0.97;  ///< Of the runs, whose largest job is the largest usual one.
 /// A range is to hold nine new runs in ten. The formulas were chosen with these runs in view, so it holds more of them.
-constexpr double kCoveredShare = 0.93;
+constexpr double kCoveredShare = 0.94;
 /// Runs of one set-up differ by about this much between two sites, however well one site's runs agree.
 constexpr double kLeastReach = 0.1;
 
