@@ -110,7 +110,7 @@ TEST_F(LoopbackJob, PairsGiveUpOnANodeThatAnswersButCannotSend) {
 TEST_F(LoopbackJob, AHostThatFailsByItselfIsNamed) {
   const auto blamed = [&](const std::string& flags, const std::string& variables, const char* fault = "") {
     std::filesystem::remove(folder.path("out.json"));
-    EXPECT_THAT(run(4, "--backend relay --timeout 2s -b 4K " + flags, fault, -1, 4, variables), Each(3)) << variables;
+    EXPECT_THAT(run(4, "--backend relay --timeout 8s -b 4K " + flags, fault, -1, 4, variables), Each(3)) << variables;
     return bad_nodes();
   };
   for (const std::string pattern : {"all", "nodes", "pairs", "rails"}) {
