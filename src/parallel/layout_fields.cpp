@@ -129,11 +129,13 @@ std::vector<LayoutField> make_layout_fields() {
 
 }  // namespace
 
-std::string LayoutField::flag(bool on) const {
+std::string flag_of_key(const std::string& key, bool on) {
   std::string name = (on ? "--" : "--no-") + key;
   std::ranges::replace(name, '_', '-');
   return name;
 }
+
+std::string LayoutField::flag(bool on) const { return flag_of_key(key, on); }
 
 std::span<const LayoutField> layout_fields() {
   static const std::vector<LayoutField> fields = make_layout_fields();

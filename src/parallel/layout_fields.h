@@ -15,6 +15,9 @@ namespace weft::parallel {
 /// A count, a switch or a name. It is empty where the framework decides.
 using FieldValue = std::optional<std::variant<int, bool, std::string>>;
 
+/// "--micro-batch" for the key "micro_batch". A switch that is off has "--no-" in front.
+std::string flag_of_key(const std::string& key, bool on);
+
 struct LayoutField {
   enum class Type {
     Count,

@@ -2,10 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "cluster/fields.h"
-#include "parallel/job.h"
+#include "parallel/layout_fields.h"
 
 namespace weft::parallel {
 namespace {
@@ -88,11 +86,7 @@ std::vector<RecipeField> make_recipe_fields() {
 
 }  // namespace
 
-std::string RecipeField::flag(bool on) const {
-  std::string name = (on ? "--" : "--no-") + key;
-  std::ranges::replace(name, '_', '-');
-  return name;
-}
+std::string RecipeField::flag(bool on) const { return flag_of_key(key, on); }
 
 std::span<const RecipeField> recipe_fields() {
   static const std::vector<RecipeField> fields = make_recipe_fields();

@@ -119,8 +119,7 @@ bool offload_is_legal(const Job& job, const Layout& layout, const Broken& broken
   if (layout.optimizer_offload && (layout.zero == 0 || job.recipe.optimizer == Optimizer::Muon)) {
     return broken("--optimizer-offload needs ZeRO and Adam");
   }
-  if (layout.optimizer_offload && runs.refuses_tunings && job.gathers_fp8(layout) &&
-      job.scaling() != layers::Scaling::Delayed) {
+  if (layout.optimizer_offload && job.gathers_fp8(layout) && job.scaling() != layers::Scaling::Delayed) {
     return broken("--optimizer-offload keeps FP8 weights only with delayed scaling; give --no-fp8-param-gather");
   }
   if (layout.offload_layers == 0 && !layout.module_offload) return true;

@@ -13,9 +13,9 @@ PlannedJob plan_job(const step::StepModel& model, const SearchOptions& options, 
   }
   planned.headroom = options.headroom;
   planned.error = model.error(planned.best() != nullptr ? planned.best()->layout : parallel::Layout());
-  if (const std::optional<step::StepResult>& leader = planned.result.passed_over) {
-    planned.passed_over_error = model.error(leader->layout);
-    planned.passed_over_modes = unmeasured_modes(model.job(), leader->layout);
+  if (const std::optional<step::StepResult>& leader = planned.result.skipped_winner) {
+    planned.skipped_winner_error = model.error(leader->layout);
+    planned.skipped_winner_modes = unmeasured_modes(model.job(), leader->layout);
   }
   return planned;
 }

@@ -55,7 +55,7 @@ struct SearchResult {
   std::uint64_t simulated = 0;
   bool complete = true;
   /// The plan that would be recommended, if it had no unmeasured mode.
-  std::optional<step::StepResult> passed_over;
+  std::optional<step::StepResult> skipped_winner;
 };
 
 /// The true optimum of the model over `LayoutSpace`, by the rules of `Shortlist`. Neither the plans nor the counts

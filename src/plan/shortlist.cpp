@@ -63,7 +63,7 @@ SearchResult Shortlist::result() const {
   SearchResult result{list_->ranking(), list_->frontier()};
   const StepResult* first = recommended();
   if (first == nullptr) return result;
-  if (first->layout != leader_->step.layout) result.passed_over = leader_->step;
+  if (first->layout != leader_->step.layout) result.skipped_winner = leader_->step;
   std::erase_if(result.plans, [&](const StepResult& plan) { return plan.layout == first->layout; });
   result.plans.insert(result.plans.begin(), *first);
   if (std::ssize(result.plans) > options_.top) result.plans.pop_back();

@@ -46,7 +46,7 @@ class Shortlist {
   [[nodiscard]] const TopK& list() const { return *list_; }
   /// Null before the first result.
   [[nodiscard]] const step::StepResult* recommended() const;
-  /// With the plans, the frontier and the plan that was passed over.
+  /// With the plans, the frontier and the winner that was skipped.
   [[nodiscard]] SearchResult result() const;
 
  private:

@@ -16,9 +16,9 @@ struct PlannedJob {
   SearchResult result;
   step::StepError error;  ///< How far to trust the best plan's step time.
   double headroom = 0;    ///< What was asked for. The plans leave less only if no layout leaves that much.
-  /// Of `SearchResult::passed_over`, if there is one: its error, and its modes that no measured run has.
-  step::StepError passed_over_error;
-  std::vector<std::string> passed_over_modes;
+  /// Of `SearchResult::skipped_winner`, if there is one: its error, and its modes that no measured run has.
+  step::StepError skipped_winner_error;
+  std::vector<std::string> skipped_winner_modes;
 
   /// Null if no layout fits.
   [[nodiscard]] const step::StepResult* best() const { return result.plans.empty() ? nullptr : &result.plans.front(); }

@@ -56,13 +56,13 @@ std::string ties_remark(const api::PlanRecord& record) {
 }
 
 std::string caution_remark(const PlannedJob& planned) {
-  const std::optional<step::StepResult>& leader = planned.result.passed_over;
+  const std::optional<step::StepResult>& leader = planned.result.skipped_winner;
   if (!leader) return "";
   return fmt::format(
       "The model ranks another plan first, at {} a step ({}). But no measured run has {}, and it wins by less than its "
       "range of {}.",
-      format_duration(leader->time), layout_summary(leader->layout), join_words(planned.passed_over_modes, "or"),
-      range_words(leader->time, planned.passed_over_error));
+      format_duration(leader->time), layout_summary(leader->layout), join_words(planned.skipped_winner_modes, "or"),
+      range_words(leader->time, planned.skipped_winner_error));
 }
 
 /// The JSON has the command by itself, and the text has it on a line of its own.

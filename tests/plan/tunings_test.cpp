@@ -19,7 +19,7 @@ using testing::IsEmpty;
 TEST(Tunings, PrunedAndExhaustiveSearchesAgree) {
   RandomJobs random(6);
   Extras seen;
-  int passed_over = 0;
+  int skipped_winner = 0;
   for (int trial = 0; trial < 60; ++trial) {
     const StepModel model(random.tuned_job({4, 4, 8, 12}));
     SearchOptions options{.choices = {.micro_batch = {1}},
@@ -40,15 +40,15 @@ TEST(Tunings, PrunedAndExhaustiveSearchesAgree) {
     SCOPED_TRACE(describe(model.job()));
     EXPECT_EQ(layouts_of(pruned.plans), layouts_of(exhaustive.plans));
     EXPECT_EQ(layouts_of(pruned.frontier), layouts_of(exhaustive.frontier));
-    ASSERT_EQ(pruned.passed_over.has_value(), exhaustive.passed_over.has_value());
-    if (pruned.passed_over) {
-      EXPECT_EQ(pruned.passed_over->layout, exhaustive.passed_over->layout);
-      ++passed_over;
+    ASSERT_EQ(pruned.skipped_winner.has_value(), exhaustive.skipped_winner.has_value());
+    if (pruned.skipped_winner) {
+      EXPECT_EQ(pruned.skipped_winner->layout, exhaustive.skipped_winner->layout);
+      ++skipped_winner;
     }
     for (const StepResult& plan : pruned.plans) seen.bits |= extras_of(plan.layout).bits;
   }
   EXPECT_GE(std::popcount(seen.bits), 7);
-  EXPECT_GT(passed_over, 0);
+  EXPECT_GT(skipped_winner, 0);
 }
 
 // The reference here knows nothing of ladders: it simulates every layout that fits, with any savers at all.
@@ -139,7 +139,7 @@ TEST(Recommendation, PrefersMeasuredModesOnAnUnmeasuredGpuToo) {
   SearchOptions options{.choices = {.tp = {1}, .pp = {1}, .cp = {1}, .micro_batch = {1}, .zero = {1}}};
   options.choices.optimizer_offload = {true};
   const SearchResult only = search(model, options);
-  EXPECT_FALSE(only.passed_over);
+  EXPECT_FALSE(only.skipped_winner);
   EXPECT_THAT(unmeasured_modes(job, only.plans.at(0).layout), testing::Not(IsEmpty()));
 
   // Results can come in any order, and a measured plan gives way only to one that is ahead by its whole range.
@@ -153,7 +153,7 @@ TEST(Recommendation, PrefersMeasuredModesOnAnUnmeasuredGpuToo) {
     shortlist.add(measured);
     shortlist.add(unmeasured);
     EXPECT_EQ(shortlist.result().plans.at(0).layout.optimizer_offload, share_of_range > 1);
-    EXPECT_EQ(shortlist.result().passed_over.has_value(), share_of_range < 1);
+    EXPECT_EQ(shortlist.result().skipped_winner.has_value(), share_of_range < 1);
   }
 }
 

@@ -67,4 +67,11 @@ std::string quoted_list(const std::vector<std::string>& words) {
   return words.empty() ? "[]" : "[\"" + join(words, "\", \"") + "\"]";
 }
 
+std::vector<std::string_view> torchtitan_known_settings() {
+  return {"fp8_recipe",       "fp8_param_gather", "fp8_attention",     "fp8_output_layer",
+          "fp8_experts_only", "grad_dtype",       "bf16_adam_moments", "routing",
+          "imbalance",        "capacity_factor",  "pipeline_layout",   "drain_every",
+          "compile",          "tp_overlap",       "dispatcher",        "recompute_modules"};
+}
+
 }  // namespace weft::plan

@@ -31,4 +31,7 @@ TorchtitanPlan torchtitan_plan(const LaunchWriter& writer, const parallel::Job& 
 /// `["a", "b"]`, in TOML as in Python.
 std::string quoted_list(const std::vector<std::string>& words);
 
+/// The recipe and tuning keys that both versions express, state or refuse.
+std::vector<std::string_view> torchtitan_known_settings();
+
 }  // namespace weft::plan

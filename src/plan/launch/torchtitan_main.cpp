@@ -178,15 +178,9 @@ std::string write_torchtitan_module(const Job& job, const Layout& layout, Remark
 }  // namespace
 
 const LaunchWriter& torchtitan_main_writer() {
-  static const LaunchWriter writer{
-      "torchtitan b5bcd76c6 (main)",
-      "python",
-      {"torchtitan-main"},
-      {"fp8_recipe", "fp8_param_gather", "fp8_attention", "fp8_output_layer", "fp8_experts_only", "grad_dtype",
-       "bf16_adam_moments", "routing", "imbalance", "capacity_factor", "pipeline_layout", "drain_every", "compile",
-       "tp_overlap", "dispatcher", "recompute_modules"},
-      require_module_settings,
-      write_torchtitan_module};
+  static const LaunchWriter writer{"torchtitan b5bcd76c6 (main)", "python",
+                                   {"torchtitan-main"},           torchtitan_known_settings(),
+                                   require_module_settings,       write_torchtitan_module};
   return writer;
 }
 

@@ -130,15 +130,9 @@ std::string write_torchtitan_toml(const Job& job, const Layout& layout, Remarks&
 }  // namespace
 
 const LaunchWriter& torchtitan_toml_writer() {
-  static const LaunchWriter writer{
-      "torchtitan v0.2.2",
-      "toml",
-      {"torchtitan"},
-      {"fp8_recipe", "fp8_param_gather", "fp8_attention", "fp8_output_layer", "fp8_experts_only", "grad_dtype",
-       "bf16_adam_moments", "routing", "imbalance", "capacity_factor", "pipeline_layout", "drain_every", "compile",
-       "tp_overlap", "dispatcher", "recompute_modules"},
-      require_toml_settings,
-      write_torchtitan_toml};
+  static const LaunchWriter writer{"torchtitan v0.2.2",   "toml",
+                                   {"torchtitan"},        torchtitan_known_settings(),
+                                   require_toml_settings, write_torchtitan_toml};
   return writer;
 }
 
