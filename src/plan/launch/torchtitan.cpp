@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/text.h"
+#include "parallel/layout_rules.h"
 
 namespace weft::plan {
 namespace {
@@ -36,7 +37,7 @@ TorchtitanPlan torchtitan_plan(const LaunchWriter& writer, const Job& job, const
   plan.reshard_policy = layout.zero == 2 ? "never" : "default";
   if (layout.pp > 1) {
     const int all = job.micro_batches(layout);
-    plan.pipelined_micro_batches = std::min(all, job.recipe.drain_every.value_or(all));
+    plan.pipelined_micro_batches = pipeline_between_drains(job, layout).micro_batches;
     refuse_setting(all % plan.pipelined_micro_batches != 0 || plan.pipelined_micro_batches < layout.pp, writer,
                    "this --drain-every",
                    fmt::format("give a divisor of the {} micro-batches that is at least pp", all));
