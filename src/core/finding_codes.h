@@ -80,6 +80,9 @@ inline constexpr auto kFindingKinds = std::to_array<FindingKind>({
     {"uneven_pairs", "Many pairs are slow, in no pattern"},
     {"bandwidth_collapse", "Some sizes are far slower than the run's other sizes"},
     {"scaling_break", "Bandwidth drops as the job grows"},
+    // A rehearsed step.
+    {"slow_group", "A process group is slower than the others like it, even by itself"},
+    {"congestion", "Transfers slow each other more than the model predicts"},
     // A training job's profiler traces.
     {"straggler", "The other ranks of a job wait for a slow one"},
     // What keeps a verdict from being healthy, though it is no fault.

@@ -161,7 +161,8 @@ struct Network::State {
 
   [[nodiscard]] Transfer transfer(Op op, const GroupProfile& profile, const Cost& cost, Bytes size,
                                   std::vector<LinkLoad> loads) const {
-    return {cost.latency, size, cost.rate, std::move(loads), costs.weight(op, cost.method.algorithm, profile)};
+    return {cost.latency,         size, cost.rate, std::move(loads), costs.weight(op, cost.method.algorithm, profile),
+            cost.method.algorithm};
   }
 
   Topology topology;

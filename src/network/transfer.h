@@ -5,6 +5,7 @@
 #include <limits>
 #include <vector>
 
+#include "core/collective.h"
 #include "core/units.h"
 
 namespace weft::network {
@@ -29,6 +30,7 @@ struct Transfer {
   /// Bytes of payload per byte on one of its connections. Switches are fair to connections, so on a contended link
   /// payload rates stand in the ratio of the weights. Folding must not change it.
   double weight = 1;
+  Algorithm algorithm = Algorithm::Direct;  ///< The one that gives these loads.
 
   /// The payload's rate when nothing else is in flight.
   [[nodiscard]] BytesPerSecond uncontended_rate() const {

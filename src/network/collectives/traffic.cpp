@@ -70,18 +70,10 @@ void add_ring(Tally& tally, Op op, const RankGroup& group) {
   }
 }
 
-/// NCCL's binary tree (graph/trees.cc), in which odd positions are leaves; position 0 is the root.
-int tree_parent(int position, int count) {
-  const int lowest = position & -position;
-  const int parent = (position ^ lowest) | lowest << 1;
-  return parent < count ? parent : position ^ lowest;
-}
-
-/// Two trees carry half the data each, up and then down. The second is the first mirrored, or for an odd count
-/// shifted by one, so that an inner node of one is a leaf of the other.
+/// Two trees carry half the data each, up and then down.
 void add_double_tree(Tally& tally, const RankGroup& group) {
   const int count = group.islands();
-  const auto second = [count](int position) { return count % 2 == 0 ? count - 1 - position : (position + 1) % count; };
+  const auto second = [count](int position) { return second_tree_node(position, count); };
   for (int child = 1; child < count; ++child) {
     const int parent = tree_parent(child, count);
     for (const auto& [low, high] : {std::pair(child, parent), std::pair(second(child), second(parent))}) {
@@ -114,7 +106,7 @@ void add_switch_reduction(Tally& tally, const RankGroup& group) {
 void add_aggregated_trees(Tally& tally, Op op, const RankGroup& group) {
   const int count = group.islands();
   for (int distance = 1; distance < count; distance *= 2) {
-    const int shards = (count - 1 + distance) / (2 * distance);
+    const int shards = aggregated_shards(distance, count);
     for (int from = 0; from < count; ++from) {
       const int to = (from + (op == Op::AllGather ? distance : count - distance)) % count;
       add_hop(tally, group, from, to, 1.0 * shards / count);

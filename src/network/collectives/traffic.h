@@ -7,6 +7,22 @@
 
 namespace weft::network {
 
+/// NCCL's binary tree (graph/trees.cc), in which odd positions are leaves; position 0 is the root.
+constexpr int tree_parent(int position, int count) {
+  const int lowest = position & -position;
+  const int parent = (position ^ lowest) | lowest << 1;
+  return parent < count ? parent : position ^ lowest;
+}
+
+/// The second tree is the first mirrored, or for an odd count shifted by one, so that an inner node of one is a leaf of
+/// the other.
+constexpr int second_tree_node(int position, int count) {
+  return count % 2 == 0 ? count - 1 - position : (position + 1) % count;
+}
+
+/// How many shards parallel aggregated trees send to the rank at `distance`, a power of two.
+constexpr int aggregated_shards(int distance, int count) { return (count - 1 + distance) / (2 * distance); }
+
 /// `algorithm` must be one that can run the operation on this group.
 void add_collective(Tally& tally, Op op, Algorithm algorithm, const RankGroup& group);
 void add_send(Tally& tally, int from_gpu, int to_gpu, double share = 1);

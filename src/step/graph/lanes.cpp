@@ -19,9 +19,8 @@ Transfer repeated(Transfer transfer, int repeats) {
 
 }  // namespace
 
-Lanes::Lanes(const CostModel& model, const StepCosts& costs, bool fold, TaskGraph& graph,
-             std::vector<StepPart>& label_parts)
-    : model_(model), costs_(costs), fold_(fold), graph_(graph), label_parts_(label_parts) {
+Lanes::Lanes(const CostModel& model, const StepCosts& costs, bool fold, StepGraph& out)
+    : model_(model), costs_(costs), fold_(fold), graph_(out.graph), label_parts_(out.label_parts), peers_(out.peers) {
   const parallel::Layout& layout = costs.layout;
   if (!fold) {
     per_stage_ = layout.gpus() / layout.pp;
@@ -62,10 +61,16 @@ LabelId Lanes::label(const std::string& name, StepPart part) {
   return graph_.add_label(name);
 }
 
+TransferId Lanes::add_transfer(Transfer transfer, Message message, const TransferPeers& peers) {
+  peers_.push_back(peers);
+  return graph_.add_transfer(std::move(transfer), std::move(message));
+}
+
 Lanes::Traffic Lanes::collective(const layers::Collective& collective, int stage, int repeats) {
   const parallel::Layout& layout = costs_.layout;
   Traffic traffic{label(traffic_name(collective), step_part(collective.group))};
   const Bytes size = collective.size * repeats;
+  const TransferPeers peers{collective.group, stage};
   if (fold_) {
     std::vector<int> lanes{stage};
     for (int other = 1; other < layout.pp; ++other) {
@@ -74,7 +79,7 @@ Lanes::Traffic Lanes::collective(const layers::Collective& collective, int stage
         lanes.push_back(other);
     }
     Transfer transfer = repeated(model_.collective(layout.grid(), collective, stage, costs_.contention), repeats);
-    traffic.groups.push_back({graph_.add_transfer(std::move(transfer), {collective.op, {}, size}), std::move(lanes)});
+    traffic.groups.push_back({add_transfer(std::move(transfer), {collective.op, {}, size}, peers), std::move(lanes)});
     return traffic;
   }
   for (std::vector<GpuIndex>& gpus : parallel::list_groups(groups_of(layout.grid(), collective.group, stage))) {
@@ -84,16 +89,17 @@ Lanes::Traffic Lanes::collective(const layers::Collective& collective, int stage
     Transfer transfer = repeated(
         model_.network(costs_.layout.gpus_per_domain).collective(collective.op, gpus, collective.size), repeats);
     traffic.groups.push_back(
-        {graph_.add_transfer(std::move(transfer), {collective.op, std::move(gpus), size}), std::move(lanes)});
+        {add_transfer(std::move(transfer), {collective.op, std::move(gpus), size}, peers), std::move(lanes)});
   }
   return traffic;
 }
 
 Lanes::Traffic Lanes::send(int from_stage, int to_stage, Bytes size, bool forward) {
   Traffic traffic{label(forward ? "pp activations" : "pp gradients", StepPart::Pipeline)};
+  const TransferPeers peers{std::nullopt, from_stage, to_stage, forward};
   if (fold_) {
     Transfer transfer = model_.send(costs_.layout.grid(), from_stage, to_stage, size, costs_.contention);
-    traffic.groups.push_back({graph_.add_transfer(std::move(transfer), {std::nullopt, {}, size}), {from_stage}});
+    traffic.groups.push_back({add_transfer(std::move(transfer), {std::nullopt, {}, size}, peers), {from_stage}});
     return traffic;
   }
   const int offset = (to_stage - from_stage) * stage_stride(costs_.layout.grid());
@@ -101,7 +107,7 @@ Lanes::Traffic Lanes::send(int from_stage, int to_stage, Bytes size, bool forwar
     const GpuIndex from = lanes_[static_cast<std::size_t>(lane)].rank;
     const Message message{std::nullopt, {from, from + offset}, size};
     traffic.groups.push_back(
-        {graph_.add_transfer(model_.network(costs_.layout.gpus_per_domain).send(from, from + offset, size), message),
+        {add_transfer(model_.network(costs_.layout.gpus_per_domain).send(from, from + offset, size), message, peers),
          {lane}});
   }
   return traffic;

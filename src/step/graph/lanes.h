@@ -7,8 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "sim/task_graph.h"
-#include "step/costs/step_costs.h"
+#include "step/graph/step_graph.h"
 
 namespace weft::step {
 
@@ -29,8 +28,7 @@ class Lanes {
   };
 
   /// Refers to its arguments.
-  Lanes(const CostModel& model, const StepCosts& costs, bool fold, sim::TaskGraph& graph,
-        std::vector<StepPart>& label_parts);
+  Lanes(const CostModel& model, const StepCosts& costs, bool fold, StepGraph& out);
 
   /// Makes a node's ranks compute at this share of their speed. A folded stage keeps the pace of its slowest rank.
   void slow_down(int node, double speed);
@@ -69,12 +67,14 @@ class Lanes {
   Line& line(int lane, StreamRole stream);
   [[nodiscard]] sim::TaskId last(int lane, StreamRole stream) const;
   void settle(Line& line, sim::TaskId task);
+  sim::TransferId add_transfer(network::Transfer transfer, sim::Message message, const TransferPeers& peers);
 
   const CostModel& model_;
   const StepCosts& costs_;
   bool fold_;
   sim::TaskGraph& graph_;
   std::vector<StepPart>& label_parts_;
+  std::vector<TransferPeers>& peers_;
   int per_stage_ = 1;
   std::vector<Lane> lanes_;  ///< Stage by stage.
   std::vector<int> lane_of_gpu_;

@@ -45,7 +45,7 @@ class GraphWriter {
         work_(*costs.placed->work),
         detail_(detail),
         out_(out),
-        lanes_(model, costs, fold, out.graph, out.label_parts),
+        lanes_(model, costs, fold, out),
         width_(static_cast<std::size_t>(lanes_.per_stage())),
         marks_(width_) {
     labels_ = {lanes_.label("forward", StepPart::Compute), lanes_.label("backward", StepPart::Compute),

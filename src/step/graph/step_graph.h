@@ -1,5 +1,6 @@
 #pragma once
 
+#include <compare>  // IWYU pragma: keep
 #include <map>
 #include <vector>
 
@@ -15,8 +16,19 @@ enum class GraphDetail {
   EveryTransfer  ///< Each one is a task, between the kernels that it follows and precedes.
 };
 
+/// Whom a transfer is between: a stage's groups of one kind, or each rank of a stage and its peer in another.
+struct TransferPeers {
+  std::optional<layers::Peers> group;  ///< Empty for a send.
+  int stage = 0;
+  int to_stage = 0;
+  bool forward = false;
+
+  auto operator<=>(const TransferPeers&) const = default;
+};
+
 struct StepGraph {
   sim::TaskGraph graph;
+  std::vector<TransferPeers> peers;  ///< By transfer.
   std::vector<StepPart> label_parts;
   /// For each stage, the time for which its passes and its update hold it when no other traffic slows them.
   std::vector<StepBreakdown> stage_parts;
