@@ -14,7 +14,6 @@ BackendOptions placed_options(const BenchOptions& options, const HubLink& link, 
   BackendOptions placed = options.backend_options;
   placed.local_rank = static_cast<int>(std::count(machines.begin(), machines.begin() + link.rank(), machine));
   placed.local_ranks = static_cast<int>(std::ranges::count(machines, machine));
-  placed.connects_repeatedly = options.pattern != Pattern::All;
   placed.tests_nics = options.pattern == Pattern::Pairs || options.pattern == Pattern::Rails;
   if (placed.device) *placed.device += index;
   return placed;
@@ -105,6 +104,11 @@ Run placeholder_run(const BenchOptions& options, const BackendModule& module, co
 
 }  // namespace
 
+Measurement pattern_measurement(Pattern pattern) {
+  const bool has_rounds = pattern != Pattern::All;
+  return {.measure = measure_pattern, .fault_tolerant = has_rounds, .connects_repeatedly = has_rounds};
+}
+
 std::string choose_backend(bool mpi_can_launch, JobNotes& notes) {
   const std::string no_nccl = backend_status("nccl").obstacle;
   if (no_nccl.empty()) return "nccl";
@@ -117,7 +121,8 @@ std::string choose_backend(bool mpi_can_launch, JobNotes& notes) {
   throw InputError(fmt::format("no back end can run here\n  nccl: {}\n  mpi: {}\n  ofi: {}", no_nccl, no_mpi, no_ofi));
 }
 
-int run_job(BenchOptions options, const SweepListener& sweep, const JobEnded& job_ended, JobNotes& notes) {
+int run_job(BenchOptions options, const Measurement& measurement, const SweepListener& sweep, const JobEnded& job_ended,
+            JobNotes& notes) {
   std::optional<Recorder> recorder;
   std::atomic<Recorder*> results = nullptr;  // The shutdown's thread starts before the recorder exists.
   Shutdown shutdown(notes, [&](const Failure& failure) {
@@ -126,12 +131,14 @@ int run_job(BenchOptions options, const SweepListener& sweep, const JobEnded& jo
   const Launch launch = resolve_launch(options, notes);
   const BackendModule& module = backend_module(options.backend);
   options.backend_options.log = notes.hooks.library_log;
+  options.backend_options.connects_repeatedly = measurement.connects_repeatedly;
   if (launch.process == 0) {
     results = &recorder.emplace(options.out, placeholder_run(options, module, launch), sweep, job_ended, notes);
   }
-  const Rendezvous rendezvous({options.timeout, options.fingerprint(), options.ranks_per_process,
-                               options.backend == "mpi", options.pattern != Pattern::All},
-                              launch, shutdown, notes);
+  const std::uint64_t flags = fingerprint(pack(options.fingerprint(), measurement.fingerprint));
+  const Rendezvous rendezvous(
+      {options.timeout, flags, options.ranks_per_process, options.backend == "mpi", measurement.fault_tolerant}, launch,
+      shutdown, notes);
   if (HubLink& first = *rendezvous.links().front(); recorder) {
     for (const std::string& path : {options.out, options.nccl_tests_file}) {
       if (!path.empty()) first.fail_on_error([&] { require_writable(path); });
@@ -150,7 +157,7 @@ int run_job(BenchOptions options, const SweepListener& sweep, const JobEnded& jo
     link.fail_on_error([&] {
       session.emplace(options, rendezvous, link, index == 0 ? results.load() : nullptr, notes, module,
                       placed_options(options, link, index));
-      measure_pattern(*session);
+      measurement.measure(*session);
       status = conclude_job(*session);
     });
     return status;

@@ -1,11 +1,11 @@
 #include "bench/log_digest.h"
 
 #include <algorithm>
-#include <array>
 
 #include "bench/wire/packing.h"
 #include "core/io/json.h"
 #include "results/readers/scan.h"
+#include "results/tuning.h"
 
 namespace weft::bench {
 namespace {
@@ -82,7 +82,7 @@ LogDigest unpack_digest(std::string_view bytes) {
 
 void read_logged_choice(std::string_view line, Row& row) {
   // Before NCCL 2.24, a protocol is given by its place in this list.
-  constexpr std::array<std::string_view, 3> kProtocols{"LL", "LL128", "Simple"};
+  constexpr auto kProtocols = kNcclProtocolNames.names;
   NcclFacts facts;
   read_nccl_line(line, facts);
   if (facts.chosen.empty()) return;
@@ -91,6 +91,9 @@ void read_logged_choice(std::string_view line, Row& row) {
   for (std::size_t i = 0; i < kProtocols.size(); ++i) {
     if (protocol == lower(kProtocols[i]) || protocol == std::to_string(i)) row.protocol = kProtocols[i];
   }
+  const std::string_view channels = scan::after(line, "channel{Lo..Hi}={").value_or("");
+  const auto first = scan::leading_integer(channels), last = scan::integer_after(channels, "..");
+  if (first && last && *first >= 0 && *last >= *first && *last < kMostNcclChannels) row.channels = *last - *first + 1;
 }
 
 void read_logged_nvlink(const NcclFacts& facts, Run& run) {

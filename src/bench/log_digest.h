@@ -34,8 +34,8 @@ LogDigest digest_log(std::string_view log, const std::string& host);
 std::string pack_digest(const LogDigest& digest);
 LogDigest unpack_digest(std::string_view bytes);
 
-/// Sets the row's algorithm and protocol from `AllReduce: 1024 Bytes -> Algo RING proto LL`. Other text changes
-/// nothing.
+/// Sets the row's algorithm, protocol and channels from
+/// `AllReduce: 1024 Bytes -> Algo RING proto LL channel{Lo..Hi}={0..1}`. Other text changes nothing.
 void read_logged_choice(std::string_view line, results::Row& row);
 
 /// Sets `nvlink_between_hosts` of a run of several hosts, if the facts of its communicator tell.

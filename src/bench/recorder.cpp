@@ -37,6 +37,16 @@ void Recorder::add_row(Row row) {
   sweep_.row_measured(current_, current_.rows.back());
 }
 
+void Recorder::set_companions(std::vector<Run> runs) {
+  const std::lock_guard lock(mutex_);
+  if (!closed_) companions_ = std::move(runs);
+}
+
+void Recorder::keep_companions() {
+  if (saves_ && !companions_.empty()) entries_.push_back(result_entries(companions_));
+  for (Run& run : std::exchange(companions_, {})) runs_.push_back(std::move(run));
+}
+
 void Recorder::end() {
   const JobNotes::Writing writing(notes_);
   const std::lock_guard listening(listener_mutex_);
@@ -44,7 +54,9 @@ void Recorder::end() {
   if (closed_) return;
   entries_.push_back(saves_ ? result_entries({&current_, 1}) : "");
   runs_.push_back(std::move(current_));
-  const Run& last = runs_.back();
+  const std::size_t place = runs_.size() - 1;
+  keep_companions();
+  const Run& last = runs_[place];
   current_ = Run{
       .tool = last.tool, .backend = last.backend, .on_gpus = last.on_gpus, .ranks = last.ranks, .nodes = last.nodes};
   current_.hosts = last.hosts;
@@ -94,9 +106,10 @@ void Recorder::save_if_due() {
   run.failure =
       fmt::format("rank 0 on {} saved this part-way, and no more since: it was killed, or is still running", own_host_);
   run.silent_hosts = {own_host_};
+  entries_.push_back(result_entries(companions_));
   entries_.push_back(result_entries({&run, 1}));
   const std::string text = result_file_from_entries(entries_);
-  entries_.pop_back();
+  entries_.resize(entries_.size() - 2);
   run.complete = true;
   run.failure.clear();
   run.silent_hosts.clear();
@@ -111,6 +124,7 @@ void Recorder::save_if_due() {
 
 void Recorder::close(std::unique_lock<std::mutex> lock, std::optional<Run> unfinished) {
   closed_ = true;
+  keep_companions();
   if (unfinished) entries_.push_back(result_entries({&*unfinished, 1}));
   std::exception_ptr unsaved;
   try {

@@ -42,6 +42,8 @@ class Recorder {
   void begin(results::Run run);
   void amend(const std::function<void(results::Run&)>& change);
   void add_row(results::Row row);
+  /// Sets the runs that grow in step with the current one. They are saved with its next row, and end with it.
+  void set_companions(std::vector<results::Run> runs);
   /// Completes the current run.
   void end();
 
@@ -58,6 +60,7 @@ class Recorder {
   void fail(const Failure& failure);
 
  private:
+  void keep_companions();
   void save_if_due();
   void close(std::unique_lock<std::mutex> lock, std::optional<results::Run> unfinished);
 
@@ -74,6 +77,7 @@ class Recorder {
   std::vector<results::Run> runs_;
   std::vector<std::string> entries_;  ///< `runs_` as JSON. The first run has its own entry, for `amend_first`.
   results::Run current_;
+  std::vector<results::Run> companions_;
   bool closed_ = false, warned_ = false;
   Clock::time_point next_save_;
 };

@@ -16,6 +16,7 @@
 namespace weft::results {
 
 struct NcclFacts;
+struct TuneDetails;
 
 /// Percentiles over the iterations. An iteration's time is that of its slowest rank.
 struct Percentiles {
@@ -48,6 +49,7 @@ struct Row {
   std::optional<int> iterations;       ///< Timed, out of place.
   std::optional<Algorithm> algorithm;  ///< What NCCL said that it chose for this size.
   std::string protocol;                ///< Likewise: "LL", "LL128" or "Simple".
+  std::optional<int> channels;         ///< Likewise: how many carried it.
   Timing out_of_place;
   std::optional<Timing> in_place;
 };
@@ -114,6 +116,9 @@ struct Run {
   std::optional<Op> op;
   std::string test;  ///< A measurement that is not one of the operations, such as "write_bw" or "osu_bw".
   std::optional<Algorithm> algorithm;  ///< Only where it was forced or logged.
+  /// Only where `weft tune` forced them. A small size may use fewer channels, as its row says.
+  std::string protocol;
+  std::optional<int> channels;
   Pattern pattern = Pattern::All;
   std::optional<int> round;  ///< Pairs: those of one round ran at the same time.
   bool alone = false;        ///< Pairs and rails: nothing else ran meanwhile. Such a pair was slow, and measured again.
@@ -139,6 +144,8 @@ struct Run {
   std::map<std::string, std::string> environment;  ///< Only variables on the allow-list.
   std::shared_ptr<const NcclFacts> nccl;           ///< From NCCL's INFO lines.
   std::shared_ptr<const LogDetails> log;           ///< Only for another tool's log; never saved.
+  /// Only in the runs of `weft tune`. Those with an `algorithm` were forced, and may be slow on a healthy cluster.
+  std::shared_ptr<const TuneDetails> tune;
 };
 
 }  // namespace weft::results

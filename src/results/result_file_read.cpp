@@ -51,6 +51,8 @@ struct FieldReader {
   static T loaded(const Json& value, const char* key, const FieldRule& rule = {}) {
     if constexpr (std::same_as<T, std::shared_ptr<const NcclFacts>>) {
       return std::make_shared<NcclFacts>(nccl_facts_from_json(value));
+    } else if constexpr (std::same_as<T, std::shared_ptr<const TuneDetails>>) {
+      return std::make_shared<TuneDetails>(loaded<TuneDetails>(value, key, rule));
     } else if constexpr (requires(T optional) { *optional; }) {
       return loaded<typename T::value_type>(value, key, rule);
     } else if constexpr (std::same_as<T, bool>) {
@@ -117,14 +119,16 @@ Run loaded_sibling(const Run& first, const Json& line) {
   const double speedup = like.out_of_place.time / timing.time;
   if (like.out_of_place.algbw) timing.algbw = *like.out_of_place.algbw * speedup;
   if (like.out_of_place.busbw) timing.busbw = *like.out_of_place.busbw * speedup;
-  Run run{first.source, first.tool, first.backend, first.on_gpus, first.op,
-          first.test,   {},         first.pattern, first.round,   first.alone};
+  Run run{first.source, first.tool, first.backend, first.on_gpus, first.op, first.test};
+  run.pattern = first.pattern;
+  run.round = first.round;
+  run.alone = first.alone;
   run.ranks = first.ranks;
   run.nodes = first.nodes;
   run.nvlink_between_hosts = first.nvlink_between_hosts;
   run.hosts = {FieldReader::loaded<std::string>(line[0], kKey), FieldReader::loaded<std::string>(line[1], kKey)};
   run.rows.push_back({like.size, like.count, like.datatype, like.reduction, like.root, like.iterations, like.algorithm,
-                      like.protocol, timing});
+                      like.protocol, like.channels, timing});
   return run;
 }
 

@@ -74,7 +74,7 @@ bool is_sibling_pair(const Run& first, const Run& run) {
          first.ranks == run.ranks && first.backend == run.backend && first.on_gpus == run.on_gpus && a.size == b.size &&
          a.count == b.count && a.datatype == b.datatype && a.reduction == b.reduction && a.root == b.root &&
          a.iterations == b.iterations && a.out_of_place.wrong == b.out_of_place.wrong && a.algorithm == b.algorithm &&
-         a.protocol == b.protocol && first.nvlink_between_hosts == run.nvlink_between_hosts;
+         a.protocol == b.protocol && a.channels == b.channels && first.nvlink_between_hosts == run.nvlink_between_hosts;
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 
 #include "results/nccl_facts.h"
 #include "results/record.h"
+#include "results/tuning.h"
 
 namespace weft::results {
 
@@ -32,6 +33,8 @@ constexpr const auto& stored_names(Op /*type*/) { return kOpNames; }
 constexpr const auto& stored_names(Algorithm /*type*/) { return kAlgorithmNames; }
 constexpr const auto& stored_names(Pattern /*type*/) { return kPatternNames; }
 constexpr const auto& stored_names(NcclSign /*type*/) { return kNcclSignNames; }
+constexpr const auto& stored_names(NcclAlgorithm /*type*/) { return kNcclAlgorithmNames; }
+constexpr const auto& stored_names(NcclProtocol /*type*/) { return kNcclProtocolNames; }
 
 void for_each_field(MaybeConst<Timing> auto& timing, auto& field) {
   field("time_s", timing.time, {.required = true});
@@ -57,6 +60,7 @@ void for_each_field(MaybeConst<Row> auto& row, auto& field) {
   field("iterations", row.iterations, {.most = std::numeric_limits<int>::max()});
   field("algorithm", row.algorithm, {.lenient = true});
   field("protocol", row.protocol);
+  field("channels", row.channels, {.least = 1});
   for_each_field(row.out_of_place, field);
   field("in_place", row.in_place);
 }
@@ -133,6 +137,39 @@ void for_each_field(MaybeConst<NcclFacts> auto& facts, auto& field) {
   field("made_progress", facts.made_progress);
 }
 
+void for_each_field(MaybeConst<TuneVariant> auto& variant, auto& field) {
+  field("algorithm", variant.algorithm, {.required = true});
+  field("protocol", variant.protocol, {.required = true});
+  field("channels", variant.channels, {.most = kMostNcclChannels});
+}
+
+void for_each_field(MaybeConst<Confirmation> auto& confirmation, auto& field) {
+  field("size_bytes", confirmation.size, {.required = true});
+  for_each_field(confirmation.variant, field);
+  field("own_times_s", confirmation.own_times);
+  field("times_s", confirmation.variant_times);
+}
+
+void for_each_field(MaybeConst<OwnChoice> auto& choice, auto& field) {
+  field("op", choice.op, {.required = true});
+  field("least_bytes", choice.least, {.required = true});
+  for_each_field(choice.variant, field);
+}
+
+void for_each_field(MaybeConst<SkippedVariant> auto& skipped, auto& field) {
+  for_each_field(skipped.variant, field);
+  field("reason", skipped.reason);
+}
+
+void for_each_field(MaybeConst<TuneDetails> auto& tune, auto& field) {
+  field("forced", tune.forced);
+  field("tuner", tune.tuner);
+  field("nccl_nodes", tune.nccl_nodes);
+  field("own_choices", tune.own_choices);
+  field("confirmations", tune.confirmations);
+  field("skipped", tune.skipped);
+}
+
 void for_each_field(MaybeConst<Run> auto& run, auto& field) {
   field("tool", run.tool, {.always = true});
   field("backend", run.backend, {.always = true});
@@ -140,6 +177,8 @@ void for_each_field(MaybeConst<Run> auto& run, auto& field) {
   field("op", run.op);
   field("test", run.test);
   field("algorithm", run.algorithm, {.lenient = true});
+  field("protocol", run.protocol);
+  field("channels", run.channels, {.least = 1});
   field("pattern", run.pattern);
   field("round", run.round);
   field("alone", run.alone, {.implied = false});
@@ -160,6 +199,7 @@ void for_each_field(MaybeConst<Run> auto& run, auto& field) {
   field("settings", run.settings);
   field("environment", run.environment);
   field("nccl", run.nccl);
+  field("tune", run.tune);
 }
 
 }  // namespace weft::results

@@ -6,6 +6,7 @@
 
 #include "core/io/files.h"
 #include "results/environment.h"
+#include "results/tuning.h"
 #include "support/errors.h"
 #include "support/paths.h"
 
@@ -48,6 +49,22 @@ TEST(ResultFile, EachPairOfARoundKeepsItsOwnPathAndAlgorithm) {
     EXPECT_EQ(loaded[i].rows.at(0).algorithm, pairs[i].rows[0].algorithm) << i;
     EXPECT_EQ(loaded[i].rows.at(0).protocol, pairs[i].rows[0].protocol) << i;
   }
+}
+
+TEST(ResultFile, KeepsWhatTuneForcedAndConfirmed) {
+  const TuneVariant chain{NcclAlgorithm::CollNetChain, NcclProtocol::Simple, 4};
+  results::Run run = parse_result_file(first_version(), "run.json").at(0);
+  run.protocol = "Simple";
+  run.channels = 4;
+  run.rows.at(0).channels = 2;
+  run.tune = std::make_shared<TuneDetails>(
+      TuneDetails{.forced = chain, .confirmations = {{Bytes(8), chain, {Seconds(2)}, {Seconds(1)}}}});
+  const results::Run loaded = parse_result_file(result_file_text({&run, 1}), "run.json").at(0);
+  EXPECT_EQ(loaded.protocol, "Simple");
+  EXPECT_EQ(loaded.channels, 4);
+  EXPECT_EQ(loaded.rows.at(0).channels, 2);
+  EXPECT_EQ(loaded.tune->forced, chain);
+  EXPECT_THAT(loaded.tune->confirmations.at(0).own_times, ElementsAre(Seconds(2)));
 }
 
 TEST(ResultFile, SaysWhatIsWrongAndWhere) {

@@ -17,7 +17,8 @@ BenchRecord run_bench(const BenchRequest& request, const bench::JobHooks& hooks,
     record.notes = notes.all();
     finished(record);
   };
-  record.status = run_job(request.options, sweep, job_ended, notes);
+  record.status =
+      run_job(request.options, bench::pattern_measurement(request.options.pattern), sweep, job_ended, notes);
   record.notes = notes.all();
   return record;
 }

@@ -12,6 +12,7 @@
 #include "cuda/handles.h"
 #include "nccl/data_kernels.h"
 #include "nccl/nccl_log.h"
+#include "nccl/nccl_tuner.h"
 
 // The module also loads with an NCCL that is older than its headers.
 #if NCCL_VERSION_CODE >= NCCL_VERSION(2, 27, 0)
@@ -163,6 +164,11 @@ class NcclCommunicator : public Communicator {
     return {};
   }
 
+  Tuner* tuner() override {
+    if (!tuner_) tuner_ = make_nccl_tuner([this](const Call& call) { enqueue(call); });
+    return tuner_.get();
+  }
+
  private:
   void join() {
     ncclUniqueId id{};
@@ -298,6 +304,7 @@ class NcclCommunicator : public Communicator {
   CudaGraph graph_;
   std::vector<void*> registrations_, windows_;
   std::map<DataType, ncclRedOp_t> scaled_sums_;
+  std::unique_ptr<Tuner> tuner_;
   std::size_t marks_ = 0, marks_passed_ = 0;
 };
 
@@ -354,6 +361,7 @@ class NcclBackend : public Backend {
     check_cuda(cudaSetDevice(device), "open the GPU");
     cudaDeviceProp properties{};
     check_cuda(cudaGetDeviceProperties(&properties, device), "describe the GPU");
+    if (options.tunes) prepare_to_tune();
     if (options.connects_repeatedly) hold_network_plugin();
     std::size_t free = 0, total = 0;
     check_cuda(cudaMemGetInfo(&free, &total), "read the free memory");

@@ -110,6 +110,8 @@ struct ConnectOptions {
   int registration = 0;  ///< nccl-tests' -R.
 };
 
+class Tuner;
+
 /// A group's connections and buffers. Operations run in the order of their `enqueue`, as on a CUDA stream, except that
 /// those of a `_bw` or `_bibw` test may overlap.
 class Communicator {
@@ -151,6 +153,9 @@ class Communicator {
   /// members call it. A library that makes no such choice does not call `run`.
   virtual std::string log_choice(const Call& /*call*/, const std::function<void()>& /*run*/) { return {}; }
 
+  /// Needs `BackendOptions::tunes`. Null if the library does not choose among algorithms.
+  virtual Tuner* tuner() { return nullptr; }
+
   /// For the run's settings: "transport" (for people: "efa, fabric efa-direct"), "nic", "rdma" ("emulated"), "memory".
   [[nodiscard]] virtual std::map<std::string, std::string> describe() const { return {}; }
 
@@ -166,6 +171,7 @@ struct BackendOptions {
   std::string memory;                   ///< --memory: "host", "gpu", or empty for the back end's choice.
   bool connects_repeatedly = false;     ///< The job closes its communicators and opens others.
   bool tests_nics = false;  ///< Traffic between hosts is meant to cross the NICs, even where NVLink joins them.
+  bool tunes = false;       ///< The job needs `Communicator::tuner`.
   void (*log)(std::string_view line) = [](std::string_view) {};  ///< See `JobHooks::library_log`.
 };
 
