@@ -64,6 +64,8 @@ struct LoopOptions {
   bool in_place = true;            ///< Measure in place as well, where the operation has such a form.
   bool always_twice = false;       ///< Where it has none, measure out of place again, as nccl-tests' columns need.
   bool percentiles = true;
+  /// Without `iterations`, time as many as fill this long, in place of nccl-tests' number.
+  std::optional<Seconds> window;
 };
 
 inline constexpr int kEveryRoot = -1;

@@ -4,6 +4,7 @@
 #include <ctime>
 
 #include "cli/job_hooks.h"
+#include "cli/job_output.h"
 #include "cli/output.h"
 #include "core/io/files.h"
 #include "core/io/json.h"
@@ -15,30 +16,7 @@ using namespace render;
 enum class BenchFormat { Table, NcclTests };
 constexpr EnumNames<BenchFormat, 2> kBenchFormatNames{"format", {"table", "nccl-tests"}};
 
-/// Standard output, for a job that may also be saving its results. Such a job goes on when nothing can be printed.
-class BenchOutput {
- public:
-  explicit BenchOutput(const bench::BenchOptions& options)
-      : is_only_copy_(options.out.empty() && options.nccl_tests_file.empty()) {}
-
-  void write(std::string_view text) {
-    try {
-      if (!has_failed_) print(text);
-    } catch (const InputError& error) {
-      has_failed_ = true;
-      if (is_only_copy_) throw;
-      print_error(std::string(error.what()) + "; the job goes on, and saves its results");
-    }
-  }
-
-  [[nodiscard]] bool has_failed() const { return has_failed_; }
-
- private:
-  bool is_only_copy_;
-  bool has_failed_ = false;
-};
-
-bench::SweepListener bench_row_printer(const api::BenchRequest& request, BenchFormat format, BenchOutput& output) {
+bench::SweepListener bench_row_printer(const api::BenchRequest& request, BenchFormat format, JobOutput& output) {
   const bool table = format == BenchFormat::Table;
   return {[&, table](const results::Run& run) {
             output.write(table ? bench_heading(run) : nccl_tests_heading(run, request));
@@ -74,15 +52,14 @@ ExitStatus run_bench_command(const api::Arguments& arguments) {
     match_nccl_tests(request);
   }
   if (request.local_processes) return run_local_ranks(request, arguments.words());
-  BenchOutput output(request.options);
+  JobOutput output(request.options);
   const auto print_record = [&](const api::BenchRecord& record) {
     if (!request.options.nccl_tests_file.empty()) write_nccl_tests_files(record, request);
     if (json) write_report_json(record.report, {}, [&](std::string_view text) { output.write(text); });
     if (!json && request.options.pattern != results::Pattern::All) output.write(text_view(record));
   };
   const bench::SweepListener rows = json ? bench::SweepListener() : bench_row_printer(request, format, output);
-  const int status = run_bench(request, terminal_job_hooks(), rows, print_record).status;
-  return status == 0 && output.has_failed() ? ExitStatus::BadInput : static_cast<ExitStatus>(status);
+  return output.exit_status(run_bench(request, terminal_job_hooks(), rows, print_record).status);
 }
 
 }  // namespace

@@ -29,11 +29,12 @@ enum class NcclSign {
   CompletionError,  ///< A transfer failed in the NIC.
   DuplicateGpu,     ///< Two ranks on one GPU.
   Warning,          ///< Any other WARN line.
+  SimpleOnly,       ///< The network plugin says that LL and LL128 are unsafe here.
 };
-inline constexpr EnumNames<NcclSign, 12> kNcclSignNames{
+inline constexpr EnumNames<NcclSign, 13> kNcclSignNames{
     "sign",
     {"socket_network", "plugin_missing", "plugin_failed", "no_verbs_device", "gdr_disabled", "gdr_enabled",
-     "staged_in_host", "shared_memory", "nvls_failed", "completion_error", "duplicate_gpu", "warning"}};
+     "staged_in_host", "shared_memory", "nvls_failed", "completion_error", "duplicate_gpu", "warning", "simple_only"}};
 
 /// A WARN line, or an error that an exception quotes. What it means is looked up when a report is made, so that a
 /// stored result gains from a later catalogue.

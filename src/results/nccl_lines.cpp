@@ -126,6 +126,9 @@ class LineReader {
       facts_.instance_type = lower(scan::kept(scan::word_after(text, "Running on ")));
     } else if (text.starts_with("No eligible providers") || has(text, "initialization failed")) {
       sign(NcclSign::PluginFailed);
+    } else if (scan::starts_with_any(text, {"Need to force simple protocol", "Setting NCCL_PROTO to \"simple\"",
+                                            "Adding NCCL_PROTO=simple "})) {
+      sign(NcclSign::SimpleOnly);
     }
     // Since 1.16 the plugin logs "Adding NAME=value to environment".
     const std::string_view name =
@@ -245,6 +248,9 @@ class LineReader {
                scan::has_any(text_, {"initialization failed", "No eligible", "Couldn't find any optimal provider",
                                      "Only EFA provider is supported"})) {
       sign(NcclSign::PluginFailed);
+    } else if (text_.starts_with("NET/OFI") && has(text_, "NCCL_PROTO was set to")) {
+      sign(NcclSign::SimpleOnly);
+      sign(NcclSign::Warning);
     } else if (has(text_, "Got completion ") || has(text_, "Request completed with error")) {
       sign(NcclSign::CompletionError);
     } else if (has(text_, "Duplicate GPU detected") || has(text_, "Multiple Ranks are using the same GPU")) {

@@ -43,6 +43,9 @@ struct TuneVariant {
   auto operator<=>(const TuneVariant&) const = default;
 };
 
+/// "tree LL128", "ring Simple 8ch".
+std::string variant_name(const TuneVariant& variant);
+
 /// The fastest variant at one size, timed again in turns with NCCL's own choice. The times are the slowest rank's.
 struct Confirmation {
   Bytes size;
@@ -66,9 +69,11 @@ struct TuneDetails {
   std::optional<TuneVariant> forced;   ///< Empty in the run of NCCL's own choice, which alone has the fields below.
   std::string tuner;                   ///< The tuner plugin that makes NCCL's own choice, if there is one.
   std::optional<int> nccl_nodes;       ///< NCCL counts an NVLink domain as one node.
-  std::vector<OwnChoice> own_choices;  ///< For all of `kTunedOps`, in the order of their sizes.
+  std::vector<OwnChoice> own_choices;  ///< For each tuned collective, in the order of their sizes.
   std::vector<Confirmation> confirmations;
   std::vector<SkippedVariant> skipped;
+
+  [[nodiscard]] std::optional<TuneVariant> own_choice(Op op, Bytes size) const;
 };
 
 }  // namespace weft::results

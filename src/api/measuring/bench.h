@@ -22,8 +22,8 @@ struct BenchRecord {
 };
 
 std::vector<Flag> bench_flags();
-/// Also reads nccl-tests' environment variables.
-BenchRequest read_bench_request(const Arguments& arguments);
+/// Also reads nccl-tests' environment variables. The command may declare only some of `bench_flags`.
+BenchRequest read_bench_request(const Arguments& given_arguments);
 /// Makes the request measure what nccl-tests' output states: both placements, with a fixed number of iterations.
 void match_nccl_tests(BenchRequest& request);
 

@@ -98,6 +98,7 @@ int choose_iterations(const LoopOptions& options, Seconds estimate, bool on_host
   constexpr Seconds kLongest{2}, kShortestOnHost = milliseconds(20);
   if (options.iterations) return *options.iterations;
   const Seconds each = std::max(estimate * options.batch, microseconds(0.01));
+  if (options.window) return static_cast<int>(std::clamp(*options.window / each, kFewest, kMost));
   // A host's scheduler disturbs a loop of a few microseconds; a GPU's stream is steadier.
   const double wanted = on_host ? std::clamp(kShortestOnHost / each, kUsual, kMost) : kUsual;
   return static_cast<int>(std::clamp(kLongest / each, kFewest, wanted));
@@ -136,6 +137,20 @@ results::Row Sweep::measure(const Workload& workload, std::size_t requested_byte
     row.in_place = measure_once(trial, nullptr, row);
   }
   return row;
+}
+
+Seconds Sweep::time_again(const Workload& workload, std::size_t requested_bytes, Seconds estimate) {
+  const CallPlan call_plan = plan({workload, requested_bytes});
+  const int iterations = choose_iterations(options_, estimate, !info_.free_device_memory);
+  // The caller repeats this many times, so an operation that fills the window by itself runs only once.
+  const bool is_long = !options_.iterations && options_.window && estimate > *options_.window;
+  const LoopTimes times = loop_of(call_plan).run(is_long ? 1 : iterations, info_.marks_are_free);
+  return Seconds(scope_.max(times.per_operation.value()));
+}
+
+TimingLoop Sweep::loop_of(const CallPlan& call_plan) {
+  const std::size_t size = call_plan.size_bytes;
+  return {communicator_, group_, options_, call_plan.call, size, size > 0 ? largest_ / size : 1, [this] { align(); }};
 }
 
 CallPlan Sweep::plan(const Trial& trial) {
@@ -257,8 +272,7 @@ results::Timing Sweep::measure_once(const Trial& trial, node::TrafficMeter* mete
   const CallPlan call_plan = plan(trial);
   const std::size_t size = call_plan.size_bytes;
   initialize(workload, size);
-  const TimingLoop loop{communicator_,      group_, options_, call_plan.call, size, size > 0 ? largest_ / size : 1,
-                        [this] { align(); }};
+  const TimingLoop loop = loop_of(call_plan);
   // The check comes first: it makes the connections, so that the warm-up can tell how long an operation takes.
   std::optional<std::int64_t> wrong;
   for (int i = 0; trial.checked && i < options_.checks; ++i) wrong = std::max(wrong.value_or(0), check(trial));

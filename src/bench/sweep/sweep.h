@@ -66,6 +66,10 @@ class Sweep {
   /// the timed iterations out of place.
   results::Row measure(const Workload& workload, std::size_t requested_bytes, node::TrafficMeter* meter = nullptr);
 
+  /// After `measure`: only the timed loop, for an operation that takes about `estimate`. Every rank gets the slowest
+  /// rank's time.
+  Seconds time_again(const Workload& workload, std::size_t requested_bytes, Seconds estimate);
+
   /// Whether this rank has received wrong data.
   [[nodiscard]] bool saw_wrong_data() const { return saw_wrong_data_; }
 
@@ -84,6 +88,7 @@ class Sweep {
   results::Timing summarize(const Workload& workload, std::size_t size_bytes, Seconds own_time,
                             std::optional<std::int64_t> wrong);
   CallPlan plan(const Trial& trial);
+  TimingLoop loop_of(const CallPlan& call_plan);
   void fill(const BufferSegment& segment);
   void initialize(const Workload& workload, std::size_t bytes);
   std::int64_t check(const Trial& trial);
