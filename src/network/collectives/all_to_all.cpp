@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <utility>
 
 #include "network/collectives/traffic.h"
@@ -58,11 +59,18 @@ int ranks_per_relaying_node(const Topology& topology, const RankGroup& group) {
 
 double rank_count(const RankGroup& group) { return static_cast<double>(group.ranks().size()); }
 
-/// Loads both directions of a leaf's or a pod's uplinks with the messages of `pairs` pairs of ranks.
-void add_uplinks(Tally& tally, Link up, LinkKind down, double pairs, double ranks) {
-  for (const LinkKind kind : {up.kind, down}) {
-    tally.add_spray({kind, up.index, up.item}, pairs / ranks, pairs * tally.topology().flows_per_port());
-  }
+/// The switch that is not `unit`, if the group lies below exactly two.
+std::optional<int> other_of_two(const std::map<int, Below>& units, int unit) {
+  if (units.size() != 2) return std::nullopt;
+  return units.begin()->first == unit ? units.rbegin()->first : units.begin()->first;
+}
+
+/// Loads both directions of a leaf's or a pod's uplinks with the messages of `pairs` pairs of ranks. If all that comes
+/// down went up by one bundle, `origin`, then it is hashed only once.
+void add_uplinks(Tally& tally, Link up, LinkKind down, double pairs, double ranks, LinkId origin) {
+  const double flows = pairs * tally.topology().flows_per_port();
+  tally.add_spray(up, pairs / ranks, flows);
+  tally.add_spray({down, up.index, up.item}, pairs / ranks, flows, origin);
 }
 
 void add_endpoints(Tally& tally, const RankGroup& group, int relaying) {
@@ -85,10 +93,13 @@ void add_leaves(Tally& tally, const RankGroup& group, bool relays) {
   const auto by_rail =
       count_below(group, [&](int gpu) { return leaf_of(gpu) * rails + topology.port_of(gpu) % rails; });
   const auto by_leaf = relays ? count_below(group, leaf_of) : std::map<int, Below>();
+  const auto uplinks_of = [rails](int unit) { return Link{LinkKind::LeafUp, unit / rails, unit % rails}; };
   for (const auto& [unit, below] : by_rail) {
     const Below& senders = relays ? by_leaf.at(unit / rails) : below;  // With PXN, the rails share the leaf's traffic.
     const double pairs = senders.pairs_leaving(ranks) * below.ranks / senders.ranks;
-    add_uplinks(tally, {LinkKind::LeafUp, unit / rails, unit % rails}, LinkKind::LeafDown, pairs, ranks);
+    std::optional<int> other = relays ? other_of_two(by_leaf, unit / rails) : other_of_two(by_rail, unit);
+    if (other && relays) other = *other * rails + unit % rails;
+    add_uplinks(tally, uplinks_of(unit), LinkKind::LeafDown, pairs, ranks, other ? uplinks_of(*other).id() : 0);
   }
 }
 
@@ -119,7 +130,9 @@ void add_pods(Tally& tally, const RankGroup& group) {
   const double detours = 1 - static_cast<double>(pods.size() - 1) / std::max(1, wiring.pod_count() - 1);
   for (const auto& [pod, below] : pods) {
     const double pairs = below.pairs_leaving(ranks);
-    add_uplinks(tally, {LinkKind::PodUp, pod}, LinkKind::PodDown, pairs, ranks);
+    const std::optional<int> other = other_of_two(pods, pod);
+    const LinkId origin = other ? Link{LinkKind::PodUp, *other}.id() : 0;
+    add_uplinks(tally, {LinkKind::PodUp, pod}, LinkKind::PodDown, pairs, ranks, origin);
     if (dragonfly) tally.add({LinkKind::AllGlobal}, pairs / ranks * (1 + std::max(0.0, detours)));
   }
 }

@@ -133,14 +133,15 @@ int Tally::path_of(Link bundle, std::uint64_t hash) const {
   return path;
 }
 
-void Tally::add_spray(Link bundle, double share, double flows) {
+void Tally::add_spray(Link bundle, double share, double flows, LinkId origin) {
   if (share <= 0) return;
   if (!options_.hashed) {
     Entry& counted = entry(bundle);
-    counted = {bundle.id(), counted.share + share, counted.squares + share * share / flows, 0};
+    if (counted.share > 0 && counted.origin != origin) origin = 0;
+    counted = {bundle.id(), counted.share + share, counted.squares + share * share / flows, origin};
     return;
   }
-  const std::uint64_t hash = scramble(scramble(topology_->seed(), options_.salt), bundle.id());
+  const std::uint64_t hash = scramble(scramble(topology_->seed(), options_.salt), origin != 0 ? origin : bundle.id());
   const auto load = [&](std::uint64_t choice, double part) {
     add({bundle.kind, bundle.index, bundle.item, path_of(bundle, choice)}, share * part);
   };

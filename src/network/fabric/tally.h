@@ -36,8 +36,9 @@ class Tally {
   void add_nic(int port, double out, double in);
   /// Loads the links between two ports, without their NICs.
   void add_fabric(int from, int to, double share);
-  /// Spreads many equal flows over the uplinks of one leaf or pod.
-  void add_spray(Link bundle, double share, double flows);
+  /// Spreads many equal flows over the uplinks of one leaf or pod. `origin` is as in `Entry`: the flows of
+  /// a downward bundle keep the paths that they took there.
+  void add_spray(Link bundle, double share, double flows, LinkId origin = 0);
 
  private:
   /// A node's links of one kind are loaded together, so eight neighbours share one slot of the hash table.
