@@ -179,6 +179,9 @@ inline constexpr Bytes kLeastNodeSize = mebibytes(16);  ///< Single nodes are co
 inline constexpr double kMostSizeShortfall = 16;
 /// Latency depends on the switches between two hosts, so small sizes need this deficit.
 inline constexpr double kLeastLatencyDeficit = 0.25;
+/// One timing of latency can be off by any factor, above all where CPUs move the data. To exclude a host at small sizes
+/// takes this many slow pairs with it, and as many healthy ones without it.
+inline constexpr std::size_t kLeastLatencySamples = 3, kLeastHostLatencySamples = 6;
 /// A median and a spread need three pairs. One pair cannot tell which of its ends is at fault, so a host needs two.
 inline constexpr int kLeastPairs = 3, kLeastPairsOfHost = 2;
 /// Among this many hosts or fewer, one fast pair is as likely to be the healthy one as to be lucky.

@@ -42,9 +42,8 @@ class LoopbackJob : public testing::Test {
     return statuses;
   }
 
-  /// The hosts that failed. Ranks that share busy cores differ in speed by chance, so that is left out.
   [[nodiscard]] std::string bad_nodes() const {
-    return run_weft({"report", "--bad-nodes", "--tolerance", "99%", folder.path("out.json")}).out;
+    return run_weft({"report", "--bad-nodes", folder.path("out.json")}).out;
   }
 
   void expect_kept_and_blamed(const std::vector<std::string>& hosts) const {

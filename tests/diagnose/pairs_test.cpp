@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include <algorithm>
+#include <iterator>
 #include <random>
 
 #include "diagnose/verdicts.h"
@@ -121,6 +123,40 @@ TEST(Pairs, ThatAreSlowAtRandomBlameNoHost) {
   }
   const auto every_fourth = [](int a, int b) { return (a + b) % 4 == 0 ? 0.4 : 1; };
   EXPECT_THAT(problems(all_pairs(16, 1, every_fourth)), ElementsAre("uneven_pairs"));
+}
+
+Runs at_latency_size(Runs runs, bool on_gpus) {
+  for (results::Run& run : runs) {
+    run.on_gpus = on_gpus;
+    run.rows[0].size = kibibytes(4);
+    run.rows[0].out_of_place.time = run.rows[0].out_of_place.time * 1e-4;
+  }
+  return runs;
+}
+
+TEST(Pairs, AtLatencySizesExcludeAHostOnlyOnEnoughTimings) {
+  const auto survey = [](int hosts, bool on_gpus) {
+    return at_latency_size(all_pairs(hosts, 1, [](int a, int) { return a == 0 ? 0.4 : 1; }), on_gpus);
+  };
+  for (const auto& [least_hosts, on_gpus] : {std::pair(4, true), std::pair(7, false)}) {
+    const Report unproven = diagnose::diagnose(survey(least_hosts - 1, on_gpus));
+    EXPECT_THAT(hosts_to_exclude(unproven), IsEmpty()) << on_gpus;
+    EXPECT_THAT(problems(unproven), ElementsAre("uneven_pairs")) << on_gpus;
+    EXPECT_THAT(hosts_to_exclude(diagnose::diagnose(survey(least_hosts, on_gpus))), ElementsAre("n0")) << on_gpus;
+  }
+  Runs repeated;
+  for (int pass = 0; pass < 3; ++pass) std::ranges::copy(survey(3, true), std::back_inserter(repeated));
+  EXPECT_THAT(hosts_to_exclude(diagnose::diagnose(repeated)), ElementsAre("n0"));
+}
+
+TEST(Pairs, OnBusyCpusExcludeNoHostAtLatencySizes) {
+  for (unsigned seed = 0; seed < 400; ++seed) {
+    std::mt19937 random(seed);
+    const auto any_rate = [&](int, int) { return 1.0 / static_cast<double>(1 + random() % 4); };
+    Runs runs = at_latency_size(all_pairs(3 + static_cast<int>(seed % 4), seed, any_rate), false);
+    runs.resize(3 + random() % (runs.size() - 2));  // The survey may have been cut short.
+    EXPECT_THAT(hosts_to_exclude(diagnose::diagnose(runs)), IsEmpty()) << seed;
+  }
 }
 
 TEST(Pairs, NeedNotAllBeThere) {

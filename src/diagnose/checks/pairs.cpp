@@ -211,6 +211,8 @@ class SurveyJudge {
     for (const auto& [host, seen] : slow_hosts_) {
       if (fast[host] == 0 && may_be_its_uplink(host, leaves)) {
         report_lone_host(seen);
+      } else if (may_be_latency_noise(seen)) {
+        report_unproven_host(seen);
       } else {
         report_slow_host(seen, fast[host] >= kLeastPairsOfHost && seen.passes < passes_.size(), leaves);
       }
@@ -241,6 +243,22 @@ class SurveyJudge {
       if (leaves[pair.first] == leaves[pair.second]) return pair.first == host || pair.second == host;
       return pair.rate >= reference_.typical * (1 - tolerance_);
     });
+  }
+
+  /// Whether the size shows only latency, and the host's slow measurements or the healthy ones are too few to go by.
+  [[nodiscard]] bool may_be_latency_noise(const Sightings<SlowParts::Host>& seen) const {
+    if (set_.size >= kLeastBandwidthSize) return false;
+    // Among many passes some are slow by chance, so repeats count only if all of them agree.
+    const std::size_t repeats = seen.passes == passes_.size() ? seen.passes : std::min<std::size_t>(seen.passes, 1);
+    std::size_t healthy = 0;
+    for (const Pass& pass : survey_.passes) {
+      for (const Pair& pair : pass) {
+        const bool has_host = pair.first == seen.worst.host || pair.second == seen.worst.host;
+        healthy += !has_host && pair.rate >= seen.typical * (1 - tolerance_) ? 1 : 0;
+      }
+    }
+    return std::min(repeats * seen.worst.slow_pairs, healthy) <
+           (first_.run->on_gpus ? kLeastLatencySamples : kLeastHostLatencySamples);
   }
 
   /// ", as if it had lost one NIC of eight", if the share is that of a whole number of NICs.
@@ -299,6 +317,18 @@ class SurveyJudge {
                   typical_text(seen.typical))
         .next_step("Measure it with a host under its own leaf switch: " +
                    bench_command(*first_.run, "--pattern pairs", hosts_argument({host}) + ",NEIGHBOUR") + ".");
+  }
+
+  void report_unproven_host(const Sightings<SlowParts::Host>& seen) {
+    const std::string& host = set_.hosts[seen.worst.host];
+    findings_.add("uneven_pairs", Severity::Warning, host)
+        .says("{} reaches {} of the other pairs' rate at {}, but so few timings of latency may differ by chance.", host,
+              format_percent(seen.worst.rate / seen.typical), format_size(set_.size))
+        .evidence("{}: {} in {}, where the others reach {} ({})", set_.name, rate_text(seen.worst.rate),
+                  counted(seen.worst.slow_pairs, "pair"), rate_text(seen.typical),
+                  run_place(slowest_run_of(seen.worst.host)))
+        .next_step("On idle hosts, measure every pair at a size that shows bandwidth: " +
+                   command("--pattern pairs", set_.hosts) + ".");
   }
 
   void report_slow_under_load(const SlowParts::Host& slow, double typical) {
