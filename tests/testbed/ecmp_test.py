@@ -71,7 +71,8 @@ class Ecmp(unittest.TestCase):
 
     def test_a_flow_crosses_only_the_spine_that_it_is_hashed_to(self) -> None:
         send = (
-            "import socket, sys; flow = socket.socket(type=socket.SOCK_DGRAM); flow.bind(('10.77.0.1', int(sys.argv[1])));"
+            "import socket, sys; flow = socket.socket(type=socket.SOCK_DGRAM);"
+            "flow.bind(('10.77.0.1', int(sys.argv[1])));"
             f"[flow.sendto(bytes(1000), ('10.77.0.5', {PORT})) for _ in range(40)]"
         )
         for port in range(5000, 5003):
