@@ -22,6 +22,7 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 20)
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 
 include(GNUInstallDirs)
+include(PrecompiledHeaders)
 include(Targets)
 include(Sanitizers)
 
@@ -39,6 +40,8 @@ if(CMAKE_UNITY_BUILD)
     target_compile_options(${target} PRIVATE $<IF:$<BOOL:${WEFT_SANITIZE}>,-O0,-Og>)
   endforeach()
 endif()
+
+weft_precompile_libraries()
 
 if(WEFT_TESTS)
   enable_testing()

@@ -39,6 +39,7 @@ function(weft_library name)
   list(TRANSFORM arg_USES PREPEND weft_)
   target_link_libraries(weft_${name} PUBLIC ${arg_USES} PRIVATE ${arg_LINKS})
   weft_warnings(weft_${name})
+  set_property(GLOBAL APPEND PROPERTY WEFT_LIBRARIES weft_${name})
 endfunction()
 
 # weft_embed(weft_FOLDER FUNCTION GLOB...) compiles files into that library, and defines
@@ -66,6 +67,7 @@ function(weft_tests name)
   target_compile_options(${name}_tests PRIVATE -O0)  # Optimising the assertion macros triples the build time.
   set_target_properties(${name}_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
   weft_warnings(${name}_tests)
+  weft_precompile(${name}_tests tests)
   set(common DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 300 RUN_SERIAL ${arg_SERIAL})
   if(arg_SERIAL)
     gtest_discover_tests(${name}_tests TEST_FILTER "-Timed*" ${common} LABELS ${name})
