@@ -97,7 +97,7 @@ TEST(TimedLinks, ARingThatCrossesTheUplinksIsSlowerAsPredictedFromOneLeaf) {
     return parse_json(outcome.out, "the output")["runs"][0]["rows"].back()["time_s"].get<double>();
   };
   const auto measured = [&](const std::string& hosts, const std::string& least) {
-    const std::string flags = "--backend mpi --ops ring --json -e 4M -f 16 -n 2 -w 1 -c 0 -b " + least;
+    const std::string flags = "--backend mpi --ops sendrecv --json -e 4M -f 16 -n 2 -w 1 -c 0 -b " + least;
     return last_time(run_shell(bed.under_mpirun(hosts, test::bench(flags + out_flag(folder)))));
   };
   measured("1,2", "1K");
@@ -108,7 +108,7 @@ TEST(TimedLinks, ARingThatCrossesTheUplinksIsSlowerAsPredictedFromOneLeaf) {
   ASSERT_EQ(run_weft({"calibrate", folder.path("out.json"), "--cluster", start, "--out", fitted}).status, 0);
   const auto predicted = [&](const std::string& placement) {
     return last_time(
-        run_weft({"predict", "--json", "--cluster", fitted, "--op", "ring", "-e", "4M", "--placement", placement}));
+        run_weft({"predict", "--json", "--cluster", fitted, "--op", "sendrecv", "-e", "4M", "--placement", placement}));
   };
   EXPECT_THAT(mbit(mebibytes(4) / Seconds(predicted("0-7"))), AllOf(Ge(85), Le(100)));
   EXPECT_NEAR(predicted("0,4,1,5,2,6,3,7") / predicted("0-7"), 4, 0.4);
