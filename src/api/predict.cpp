@@ -96,8 +96,10 @@ std::vector<Benchmark> predicted_scales(const Arguments& arguments, const Cluste
   return scales;
 }
 
-PredictedRow predicted_row(const Cluster& cluster, const Benchmark& benchmark, const Prediction& prediction) {
+PredictedRow predicted_row(const Cluster& cluster, const Benchmark& benchmark, const Prediction& prediction,
+                           TimeRange range) {
   PredictedRow row{prediction};
+  row.range = range;
   if (row.time > Seconds()) {
     row.algbw = row.size / row.time;
     row.busbw = *row.algbw * bus_factor(benchmark.op, benchmark.ranks);
@@ -117,6 +119,8 @@ std::vector<Flag> predict_flags() {
           {"--placement", "NODE,...", "Node indices from 0, ranges or host names, in rank order"},
           {"--algo", "ALGORITHM", join_words(kAlgorithmNames.all(), "or") + " (default: as NCCL chooses)", "Options",
            kAlgorithmNames.all()},
+          {"--protocol", "PROTOCOL", join_words(kProtocolNames.all(), "or") + " (default: as NCCL chooses)", "Options",
+           kProtocolNames.all()},
           {"-b,--minbytes", "SIZE", "The first size (default 1K)"},
           {"-e,--maxbytes", "SIZE", "The last size (default 4G)"},
           {"-f,--stepfactor", "N", "Multiply the size by this (default 2)"},
@@ -136,6 +140,7 @@ PredictRequest read_predict_request(const Arguments& arguments, Notes& notes) {
     for (Benchmark benchmark : scales) {
       benchmark.op = op;
       benchmark.algorithm = arguments.choice("--algo", kAlgorithmNames);
+      benchmark.protocol = arguments.choice("--protocol", kProtocolNames);
       request.benchmarks.push_back(std::move(benchmark));
     }
   }
@@ -148,7 +153,8 @@ PredictRecord run_predict(const PredictRequest& request, const Notes::Listener& 
   for (const Benchmark& benchmark : request.benchmarks) {
     Forecast result = forecast(request.cluster, benchmark, request.sizes);
     PredictedRun& run = record.runs.emplace_back(PredictedRun{benchmark, std::move(result.hosts)});
-    for (const Prediction& row : result.rows) run.rows.push_back(predicted_row(request.cluster, benchmark, row));
+    for (std::size_t i = 0; i < result.rows.size(); ++i)
+      run.rows.push_back(predicted_row(request.cluster, benchmark, result.rows[i], result.ranges[i]));
     for (const Finding& caveat : result.caveats) {
       // The warning about the largest scale covers the smaller ones.
       if (caveat.code == "beyond_calibration" && &benchmark != &*largest) continue;

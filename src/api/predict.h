@@ -18,6 +18,7 @@ struct PredictRequest {
 struct PredictedRow : network::Prediction {
   std::optional<BytesPerSecond> algbw, busbw;  ///< Empty for one rank, which takes no time.
   std::optional<double> wire_utilization;      ///< Empty when nothing leaves a node.
+  network::TimeRange range;                    ///< Meant to hold nine in ten measurements.
 };
 
 struct PredictedRun {

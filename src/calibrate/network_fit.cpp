@@ -4,8 +4,11 @@
 
 #include <cmath>
 #include <filesystem>
+#include <memory>
 #include <set>
 
+#include "calibrate/correction_fit.h"
+#include "calibrate/held_out_scale.h"
 #include "cluster/cluster_file.h"
 #include "core/statistics.h"
 #include "core/unit_text.h"
@@ -33,7 +36,9 @@ constexpr std::size_t kMostSourcesKept = 20, kMostReasonsShown = 8, kMostSamples
 ParameterFit fit_without_outliers(const Cluster& start, Samples& gathered) {
   while (true) {
     ParameterFit fit = fit_parameters(start, gathered.samples);
-    const auto is_outlier = [&](const Sample& sample) { return sample.slowdown(fit.cluster) > kUnexplained; };
+    const auto is_outlier = [&](const Sample& sample) {
+      return !sample.is_limited_by_protocol() && sample.slowdown(fit.cluster) > kUnexplained;
+    };
     if (std::ranges::none_of(gathered.samples, is_outlier) || std::ranges::all_of(gathered.samples, is_outlier))
       return fit;
     for (const Sample& sample : gathered.samples) {
@@ -45,6 +50,13 @@ ParameterFit fit_without_outliers(const Cluster& start, Samples& gathered) {
     }
     std::erase_if(gathered.samples, is_outlier);
   }
+}
+
+std::string forced_words(const network::Benchmark& benchmark) {
+  std::vector<std::string> words;
+  if (benchmark.algorithm) words.emplace_back(kAlgorithmNames.name(*benchmark.algorithm));
+  if (benchmark.protocol) words.emplace_back(kProtocolNames.name(*benchmark.protocol));
+  return join(words, " ");
 }
 
 void score_runs(std::span<const Sample> samples, NetworkFit& fit) {
@@ -71,7 +83,8 @@ void score_runs(std::span<const Sample> samples, NetworkFit& fit) {
                        std::ranges::max(after),
                        largest.size,
                        largest.time / sizes.back().time - 1,
-                       largest.algorithm};
+                       largest.algorithm,
+                       forced_words(sample.benchmark)};
     }
   }
   for (auto& [run, scored] : in_order) fit.runs.push_back(std::move(scored));
@@ -123,11 +136,14 @@ void add_remarks(const Cluster& start, NetworkFit& fit) {
                       fitted_parameter_info(each.parameter).key, format_percent(each.value)));
     }
   }
-  const auto poor =
-      std::ranges::count_if(fit.runs, [](const FittedRun& run) { return std::abs(run.error_at_largest) > kPoorFit; });
+  const auto poor = std::ranges::count_if(fit.runs, [](const FittedRun& run) {
+    // The rates of LL and LL128 are those of NCCL's tables, and only the corrections follow them.
+    return std::abs(run.error_at_largest) > kPoorFit && run.forced.find("LL") == std::string::npos;
+  });
   if (poor > 0) {
-    fit.warnings.push_back(fmt::format("the model misses {} by more than {} at the largest size", counted(poor, "run"),
-                                       format_percent(kPoorFit)));
+    fit.warnings.push_back(
+        fmt::format("the model misses {} by more than {} at the largest size, which only the corrections make up for",
+                    counted(poor, "run"), format_percent(kPoorFit)));
   }
 }
 
@@ -150,6 +166,7 @@ std::string assume_rings(std::span<results::Run> runs, const diagnose::Report& r
 
 NetworkFit fit_network(const Cluster& given, std::vector<results::Run> runs) {
   Cluster start = given;
+  start.calibration.corrections.reset();
   if (parameter_applies(FittedParameter::NvlsEfficiency, start) && std::ranges::all_of(runs, diagnose::has_nvls_off))
     diagnose::switch_nvls_off(start);
   const diagnose::Report report = diagnose::diagnose(runs, &start);
@@ -175,6 +192,9 @@ NetworkFit fit_network(const Cluster& given, std::vector<results::Run> runs) {
                               std::ranges::count(fitted.fitted, info.parameter) > 0});
   }
   score_runs(gathered.samples, fit);
+  Corrections corrections = fit_corrections(given, fit.cluster, gathered.samples);
+  fit.held_out = hold_out_largest_scale(start, gathered.samples, corrections);
+  fit.cluster.calibration.corrections = std::make_shared<const Corrections>(std::move(corrections));
   record_reach(fit);
   add_remarks(start, fit);
   return fit;

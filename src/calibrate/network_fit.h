@@ -2,6 +2,7 @@
 
 // Fits a cluster's latencies and achieved bandwidths to benchmark runs.
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -11,7 +12,8 @@
 
 namespace weft::calibrate {
 
-/// Errors are (predicted - measured) / measured time; the medians and the worst are of their magnitudes over all sizes.
+/// Errors are (predicted - measured) / measured time, before corrections; the medians and the worst are of their
+/// magnitudes over all sizes.
 struct FittedRun {
   std::string source;
   Op op = Op::AllReduce;
@@ -20,6 +22,14 @@ struct FittedRun {
   Bytes largest_size;
   double error_at_largest = 0;
   Algorithm algorithm = Algorithm::Ring;  ///< The one that the model takes it to have used at the largest size.
+  std::string forced;                     ///< What the run was told to use, such as "tree LL128"; else empty.
+};
+
+/// How well a calibration on the smaller runs predicted those of the largest scale, corrections included.
+struct HeldOutScale {
+  int nodes = 0;
+  double median_error = 0;
+  std::optional<double> bandwidth_error;  ///< The median over the sizes that bandwidth bounds.
 };
 
 struct ParameterEstimate {
@@ -34,7 +44,8 @@ struct ParameterFit {
   std::vector<cluster::FittedParameter> fitted;  ///< The rest keep their starting values.
 };
 
-/// Minimizes the error in the logarithm of each time, with a weak pull towards the starting values.
+/// Minimizes the error in the logarithm of each time, with a weak pull towards the starting values. `start` has no
+/// corrections.
 ParameterFit fit_parameters(const cluster::Cluster& start, std::span<const Sample> samples);
 
 struct NetworkFit {
@@ -44,6 +55,7 @@ struct NetworkFit {
   std::vector<SkippedRun> set_aside;
   std::vector<std::string> notes, warnings;
   double median_error = 0;
+  std::optional<HeldOutScale> held_out;  ///< Empty without runs at two scales that cross the network.
 };
 
 /// Throws InputError, with the reasons, if no run can be used.

@@ -11,6 +11,7 @@
 #include "core/unit_text.h"
 #include "diagnose/hardware.h"
 #include "diagnose/measures.h"
+#include "network/collectives/cost.h"
 #include "results/nccl_facts.h"
 
 namespace weft::calibrate {
@@ -22,6 +23,14 @@ constexpr double kSlowerThanItsPeers = 1.5;
 /// A shaped link lets a first burst through unshaped.
 constexpr double kFasterThanPossible = 1.15;
 constexpr std::size_t kMostSizesFitted = 64;
+/// A size up to this one is small while its time is within this factor of the smallest sizes'.
+constexpr Bytes kLargestSmallSize = kibibytes(256);
+constexpr double kSmallSizeGrowth = 1.5;
+/// NCCL has been seen to choose a method that weft's copy of its tuner estimates at up to this many times the best.
+constexpr double kPossibleChoice = 3;
+/// A size met a passing disturbance if it took this many times as long out of place as in place, and its neighbours
+/// did not.
+constexpr double kDisturbed = 1.5;
 
 /// What is wrong with the run itself, or an empty text.
 std::string defect_of(const Run& run) {
@@ -82,8 +91,20 @@ cluster::Cluster without_losses(cluster::Cluster cluster) {
     cluster.achieved[info.parameter] = info.unit == cluster::ParameterInfo::Unit::Share ? 1 : 0;
     if (info.unit == cluster::ParameterInfo::Unit::Rate) cluster.achieved[info.parameter] = 1e15;
   }
+  cluster.calibration.corrections.reset();
   cluster.nccl = {.tuner = cluster::Tuner::Fastest};
   return cluster;
+}
+
+/// The model has NCCL's own number of channels. Of runs that differ only in that, this keeps those that left it to
+/// NCCL, or else those with the number that was fastest at its largest size. Returns how many it dropped.
+std::size_t keep_usual_channels(std::vector<const Run*>& runs) {
+  const auto merit = [](const Run* run) {
+    const MeasuredSize largest = measured_sizes(*run).back();
+    return std::tuple(!run->channels, largest.size, largest.size / largest.time);
+  };
+  const std::optional<int> channels = (*std::ranges::max_element(runs, {}, merit))->channels;
+  return std::erase_if(runs, [&](const Run* run) { return run->channels != channels; });
 }
 
 /// Compares each run, at its own largest size, with the fastest tenth of the runs.
@@ -103,6 +124,27 @@ void skip_slow_runs(std::vector<const Run*>& runs, std::vector<SkippedRun>& skip
   });
 }
 
+/// The out-of-place time of a row, unless the same size in place shows that it was disturbed.
+Seconds undisturbed_time(std::span<const Row> rows, std::size_t at) {
+  const auto excess = [&](std::size_t i) {
+    const std::optional<Timing>& in_place = rows[i].in_place;
+    return in_place && in_place->time > Seconds() ? rows[i].out_of_place.time / in_place->time : 1.0;
+  };
+  const double around = std::max({1.0, at > 0 ? excess(at - 1) : 1, at + 1 < rows.size() ? excess(at + 1) : 1});
+  const bool is_disturbed = rows.size() > 1 && excess(at) > around * kDisturbed;
+  return rows[at].out_of_place.time / (is_disturbed ? excess(at) : 1);
+}
+
+void mark_small_sizes(std::vector<MeasuredSize>& sizes) {
+  std::vector<double> first;
+  for (std::size_t i = 0; i < std::min<std::size_t>(3, sizes.size()) && sizes[i].size <= kLargestSmallSize; ++i)
+    first.push_back(sizes[i].time.value());
+  if (first.empty()) return;
+  const Seconds longest = Seconds(median(first)) * kSmallSizeGrowth;
+  for (MeasuredSize& each : sizes)
+    each.is_small = !each.is_bulk && each.size <= kLargestSmallSize && each.time < longest;
+}
+
 /// Keeps evenly spaced sizes, with the first and the last.
 std::vector<MeasuredSize> thinned(std::vector<MeasuredSize> sizes) {
   if (sizes.size() <= kMostSizesFitted) return sizes;
@@ -114,6 +156,23 @@ std::vector<MeasuredSize> thinned(std::vector<MeasuredSize> sizes) {
 
 }  // namespace
 
+std::optional<OtherMethod> likelier_method(const network::BenchmarkModel& model, const MeasuredSize& measured,
+                                           Seconds expected) {
+  double to_beat = std::abs(std::log(expected / measured.time));
+  if (measured.is_small || measured.is_bulk || to_beat < kOtherMethodPenalty) return std::nullopt;
+  const network::Benchmark& benchmark = model.benchmark();
+  std::optional<OtherMethod> best;
+  for (const network::Cost& rival : model.costs().rivals(benchmark.op, model.profile(), measured.size,
+                                                         {benchmark.algorithm, benchmark.protocol}, kPossibleChoice)) {
+    const double miss = std::log(rival.time(measured.size) / measured.time);
+    // A method that is merely less wrong explains nothing.
+    if (std::abs(miss) > kOtherMethodPenalty || std::hypot(miss, kOtherMethodPenalty) >= to_beat) continue;
+    to_beat = std::hypot(miss, kOtherMethodPenalty);
+    best = OtherMethod{rival.method.algorithm, miss};
+  }
+  return best;
+}
+
 SkippedRun skipped_run(const Run& run, std::string reason) {
   std::string what = run.op ? std::string(kOpNames.name(*run.op)) : run.test;
   if (run.nodes && !what.empty()) what += " on " + counted(*run.nodes, "node");
@@ -123,9 +182,9 @@ SkippedRun skipped_run(const Run& run, std::string reason) {
 std::vector<MeasuredSize> measured_sizes(std::span<const Run* const> runs) {
   std::map<Bytes, std::vector<double>> times;
   for (const Run* run : runs) {
-    for (const Row& row : run->rows) {
-      const double time = row.out_of_place.time.value();
-      if (row.size > Bytes() && time > 0 && std::isfinite(time)) times[row.size].push_back(time);
+    for (std::size_t i = 0; i < run->rows.size(); ++i) {
+      const double time = undisturbed_time(run->rows, i).value();
+      if (run->rows[i].size > Bytes() && time > 0 && std::isfinite(time)) times[run->rows[i].size].push_back(time);
     }
   }
   std::vector<MeasuredSize> sizes;
@@ -142,13 +201,14 @@ std::vector<MeasuredSize> measured_sizes(std::span<const Run* const> runs) {
                    each.size / each.time > top.size / top.time * 0.75 &&
                    each.size / each.time < top.size / top.time * 1.05;
   }
+  mark_small_sizes(sizes);
   return sizes;
 }
 
 std::vector<MeasuredSize> measured_sizes(const Run& run) { return measured_sizes(std::vector{&run}); }
 
 Samples gather_samples(const cluster::Cluster& cluster, std::span<Run> runs) {
-  using Key = std::tuple<Op, int, int, std::vector<int>, std::optional<Algorithm>>;
+  using Key = std::tuple<Op, int, int, std::vector<int>, std::optional<Algorithm>, std::optional<cluster::Protocol>>;
   Samples result;
   const cluster::Wiring wiring(cluster);
   std::map<Key, std::vector<const Run*>> alike;
@@ -162,23 +222,28 @@ Samples gather_samples(const cluster::Cluster& cluster, std::span<Run> runs) {
     }
     if (reason.empty()) reason = mismatch_of(run, cluster);
     if (reason.empty()) {
-      alike[{*run.op, *run.nodes, *run.ranks, placement_of(run, wiring), run.algorithm}].push_back(&run);
+      alike[{*run.op, *run.nodes, *run.ranks, placement_of(run, wiring), run.algorithm,
+             cluster::kProtocolNames.find(run.protocol)}]
+          .push_back(&run);
     } else {
       result.skipped.push_back(skipped_run(run, reason));
     }
   }
   result.assumptions.assign(assumptions.begin(), assumptions.end());
 
+  std::size_t with_other_channels = 0;
   const cluster::Cluster ideal = without_losses(cluster);
   for (auto& [key, like] : alike) {
+    with_other_channels += keep_usual_channels(like);
     skip_slow_runs(like, result.skipped);
-    const auto& [op, nodes, ranks, placement, algorithm] = key;
+    const auto& [op, nodes, ranks, placement, algorithm, protocol] = key;
     // NCCL_ALGO means nothing to sends and receives.
     const bool is_direct = !is_reduction(op) && op != Op::AllGather && op != Op::Broadcast;
-    const network::Benchmark benchmark{op, ranks, nodes, placement, is_direct ? std::nullopt : algorithm};
+    const network::Benchmark benchmark{op, ranks, nodes, placement, is_direct ? std::nullopt : algorithm, protocol};
     std::string reason;
     try {
       Sample sample{benchmark, network::BenchmarkModel(cluster, benchmark), like, thinned(measured_sizes(like))};
+      for (MeasuredSize& each : sample.sizes) each.is_bulk = each.is_bulk && !sample.is_limited_by_protocol();
       reason = impossibility_of(sample, ideal);
       if (reason.empty()) result.samples.push_back(std::move(sample));
     } catch (const InputError& error) {
@@ -187,6 +252,11 @@ Samples gather_samples(const cluster::Cluster& cluster, std::span<Run> runs) {
     for (const Run* run : like) {
       if (!reason.empty()) result.skipped.push_back(skipped_run(*run, reason));
     }
+  }
+  if (with_other_channels > 0) {
+    result.assumptions.push_back(fmt::format(
+        "each algorithm is fitted with NCCL's own number of channels, or else with the fastest, which leaves out {}",
+        counted(static_cast<long long>(with_other_channels), "run")));
   }
   return result;
 }

@@ -2,6 +2,7 @@
 
 // Selects the measured runs that a calibration may use, and pools their repeats.
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -14,7 +15,8 @@ namespace weft::calibrate {
 struct MeasuredSize {
   Bytes size;
   Seconds time;
-  bool is_bulk = false;  ///< Whether it is so large that time follows size. Only such sizes show a bandwidth.
+  bool is_bulk = false;   ///< Whether it is so large that time follows size. Only such sizes show a bandwidth.
+  bool is_small = false;  ///< Whether it takes about as long as the smallest. Only such sizes show a latency by itself.
 };
 
 /// Repeats of one benchmark.
@@ -24,6 +26,10 @@ struct Sample {
   std::vector<const results::Run*> runs;
   std::vector<MeasuredSize> sizes;  ///< The median over the runs, smallest first.
 
+  /// Whether it was forced to use LL or LL128, whose largest sizes say little of the links.
+  [[nodiscard]] bool is_limited_by_protocol() const {
+    return benchmark.protocol.value_or(cluster::Protocol::Simple) != cluster::Protocol::Simple;
+  }
   /// The measured time of the largest size, over the model's on this cluster.
   [[nodiscard]] double slowdown(const cluster::Cluster& cluster) const {
     return sizes.back().time / model.retuned(cluster).predict(sizes.back().size).time;
@@ -45,6 +51,18 @@ struct Samples {
 /// Skips runs that are broken, that belong to other hardware, or that are far slower than their repeats. Fills in the
 /// nodes of those that give only their ranks. The result points into `runs`.
 Samples gather_samples(const cluster::Cluster& cluster, std::span<results::Run> runs);
+
+struct OtherMethod {
+  Algorithm algorithm = Algorithm::Ring;
+  double miss = 0;  ///< In the logarithm of time.
+};
+
+/// At middle sizes NCCL often chooses another method than weft expects. This returns one that it might have chosen, if
+/// that explains the time clearly better than `expected` does.
+std::optional<OtherMethod> likelier_method(const network::BenchmarkModel& model, const MeasuredSize& measured,
+                                           Seconds expected);
+/// How much better such a method must explain it: the two errors differ by at least this, as sides of a right triangle.
+inline constexpr double kOtherMethodPenalty = 0.25;
 
 SkippedRun skipped_run(const results::Run& run, std::string reason);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -62,12 +63,15 @@ struct NcclSetup {
   Seconds plugin_latency;  ///< What the network plugin tells NCCL's tuner. It steers choices and costs nothing.
 };
 
+struct Corrections;
+
 /// The range of the benchmarks that a cluster was fitted to.
 struct CalibrationRange {
   std::optional<int> nodes;
   std::optional<Bytes> size;
   std::vector<Op> operations;
   std::optional<double> error;  ///< The median over all sizes and runs, as a share of the measured time.
+  std::shared_ptr<const Corrections> corrections;  ///< What the fitted parameters leave unexplained; may be null.
 };
 
 /// What a node draws beside its GPUs while it trains. The defaults are estimates.

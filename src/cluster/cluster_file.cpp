@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <memory>
 #include <utility>
 
 #include "cluster/cluster_rules.h"
+#include "cluster/corrections.h"
 #include "cluster/fields.h"
 #include "cluster/gpu_file.h"
 #include "cluster/presets.h"
@@ -68,12 +70,14 @@ class ClusterReader {
       setting.explain_errors([&] { apply_switches(setting, folder); });
     } else if (key == "down" || key.starts_with(kSlowPrefix)) {
       setting.explain_errors([&] { apply_fault(setting); });
+    } else if (key == "corrections" || key.starts_with(kCorrectionsPrefix)) {
+      setting.explain_errors([&] { apply_correction(setting); });
     } else if (key == "base" || key == "version") {
       setting.refuse("cannot be varied; run the command once with each --cluster");
     } else {
-      apply_setting(
-          *cluster_, setting, cluster_fields(),
-          {"version", "base", "gpu", "down", "slow.NAME", "fabric.topology", "fabric.leaves.NAME", "fabric.pods.NAME"});
+      apply_setting(*cluster_, setting, cluster_fields(),
+                    {"version", "base", "gpu", "corrections", "down", "slow.NAME", "fabric.topology",
+                     "fabric.leaves.NAME", "fabric.pods.NAME"});
     }
   }
 
@@ -94,6 +98,18 @@ class ClusterReader {
     setting.explain_errors([&] {
       cluster_->framework_constants[rest.substr(0, dot)][rest.substr(dot + 1)] = parse_number(setting.value);
     });
+  }
+
+  /// `corrections: none` drops those of the base.
+  void apply_correction(const Setting& setting) {
+    if (setting.key == "corrections") {
+      if (lower(setting.value) != "none") throw InputError("give 'none', or the keys that 'weft calibrate' writes");
+      corrections_.reset();
+    } else {
+      if (!corrections_) corrections_ = std::make_shared<Corrections>();
+      read_correction(*corrections_, setting);
+    }
+    cluster_->calibration.corrections = corrections_;
   }
 
   /// A file that lists switches replaces those of its base.
@@ -145,6 +161,7 @@ class ClusterReader {
   Cluster* cluster_;
   Notes* notes_;
   GivenSettings given_;
+  std::shared_ptr<Corrections> corrections_;
   int layer_ = 0, switches_layer_ = 0;
   std::size_t listed_names_ = 0;
   const Setting* first_gpu_value_ = nullptr;  // Set while the GPU is described key by key, without a base.
@@ -226,6 +243,9 @@ std::vector<SettingLine> cluster_file_lines(const Cluster& cluster) {
   if (cluster.gpu) add_gpu_lines(*cluster.gpu, lines);
   for (SettingLine& line : setting_lines(cluster, cluster_fields())) lines.push_back(std::move(line));
   add_listed_lines(cluster, lines);
+  if (const auto& corrections = cluster.calibration.corrections) {
+    for (SettingLine& line : correction_lines(*corrections)) lines.push_back(std::move(line));
+  }
   return lines;
 }
 

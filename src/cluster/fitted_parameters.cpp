@@ -129,8 +129,11 @@ FittedParameters::FittedParameters(const Cluster& cluster) {
   set(FittedParameter::NicLatency, nic.latency * 1e-6);
   set(FittedParameter::LaunchLatency, cluster.gpu ? 6.6e-6 : 1e-6);
   set(FittedParameter::MessageOverhead, nic.overhead * 1e-6);
-  set(FittedParameter::BulkMessageOverhead, nic.bulk_overhead * 1e-6);
-  set(FittedParameter::PeerOverhead, nic.peer_overhead * 1e-6);
+  // The same host thread posts all messages, so where small ones take it longer than usual, the others do too.
+  const bool posts = cluster.gpu && cluster.achieved.contains(FittedParameter::MessageOverhead);
+  const double host_slowdown = posts ? (*this)[FittedParameter::MessageOverhead] / (nic.overhead * 1e-6) : 1;
+  set(FittedParameter::BulkMessageOverhead, nic.bulk_overhead * 1e-6 * host_slowdown);
+  set(FittedParameter::PeerOverhead, nic.peer_overhead * 1e-6 * host_slowdown);
   set(FittedParameter::NicBulkLatency, nic.bulk_latency * 1e-6);
   set(FittedParameter::ScaleUpLatency, scale_up.latency.value());
   set(FittedParameter::ScaleUpBulkLatency, scale_up.bulk_latency.value());

@@ -100,6 +100,12 @@ class ExpectationBuilder {
 
   [[nodiscard]] Prediction predict(const BenchmarkModel& model, Bytes size) const {
     Prediction prediction = model.predict(size);
+    // A calibration run that fell far short of the others' bandwidth may have met a fault, so it excuses no other run.
+    const double unexcused = prediction.correction * kLeastCalibratedShare;
+    if (unexcused > 1 && prediction.time > prediction.latency * kBandwidthBoundFactor) {
+      prediction.time /= unexcused;
+      prediction.latency /= unexcused;
+    }
     const Seconds on_shared_nics =
         prediction.wire_bytes * shape_.groups_per_node / (cluster_.line_rate() * kSharedNicEfficiency);
     if (shape_.groups_per_node > 1) prediction.time = std::max(prediction.time, prediction.latency + on_shared_nics);

@@ -82,8 +82,7 @@ struct BenchmarkModel::Loads {
     double wire_share = 0;
   };
 
-  Op op = Op::AllReduce;
-  std::optional<Algorithm> forced;
+  Benchmark benchmark;
   bool has_protocols = false;
   GroupProfile profile;
   std::map<Algorithm, OfAlgorithm> by_algorithm;
@@ -98,15 +97,17 @@ BenchmarkModel::BenchmarkModel(const cluster::Cluster& cluster, const Benchmark&
   const Topology topology(grown, scale_up_);
   RankGroup group(topology);
   group.assign(benchmark_gpus(topology, benchmark));
-  Loads result{benchmark.op, benchmark.algorithm, cluster.gpu.has_value(), group.profile(benchmark.op)};
+  Loads result{benchmark, cluster.gpu.has_value(), group.profile(benchmark.op)};
   // A send to the next rank already goes round a ring, so asking for that algorithm changes nothing.
-  if (result.forced == Algorithm::Ring && (result.op == Op::SendRecv || result.op == Op::Ring)) result.forced.reset();
-  if (result.forced) costs_->require(result.op, *result.forced, result.profile);
+  const Op op = benchmark.op;
+  std::optional<Algorithm>& forced = result.benchmark.algorithm;
+  if (forced == Algorithm::Ring && (op == Op::SendRecv || op == Op::Ring)) forced.reset();
+  costs_->require(op, {forced, benchmark.protocol}, result.profile);
 
-  for (const Algorithm algorithm : costs_->algorithms(result.op, result.profile)) {
-    if (result.forced && algorithm != result.forced) continue;
+  for (const Algorithm algorithm : costs_->algorithms(op, result.profile)) {
+    if (forced && algorithm != forced) continue;
     Tally tally(topology, {});
-    add_collective(tally, result.op, algorithm, group);
+    add_collective(tally, op, algorithm, group);
     const std::vector<LinkLoad> loads = line_loads(tally, *costs_);
     Loads::OfAlgorithm& summary = result.by_algorithm[algorithm];
     summary.wire_share = busiest_node_share(loads);
@@ -120,11 +121,17 @@ BenchmarkModel::BenchmarkModel(const cluster::Cluster& cluster, const Benchmark&
 }
 
 Prediction BenchmarkModel::predict(Bytes size) const {
-  const Cost cost = costs_->cost(loads_->op, loads_->profile, size, loads_->forced);
+  const auto outcome = [&](int repaired) { return predict_for(profile().repaired(repaired), size); };
+  return slowest_choice(profile().ports_down, outcome, &Prediction::time);
+}
+
+Prediction BenchmarkModel::predict_for(const GroupProfile& group, Bytes size) const {
+  const Cost cost = costs_->cost(benchmark().op, group, size, {benchmark().algorithm, benchmark().protocol});
   const Loads::OfAlgorithm& loads = loads_->by_algorithm.at(cost.method.algorithm);
   Prediction result{.size = size, .latency = cost.latency, .algorithm = cost.method.algorithm};
   if (loads_->has_protocols) result.protocol = cluster::kProtocolNames.name(cost.method.protocol);
   result.wire_bytes = size * loads.wire_share;
+  result.correction = cost.correction.time;
 
   BytesPerSecond links = Cost().rate;
   for (const auto& [kind, fullest] : loads.fullest) {
@@ -134,12 +141,14 @@ Prediction BenchmarkModel::predict(Bytes size) const {
     result.limit = kind;
     result.limiting_link = loads.names.at(kind);
   }
-  const Seconds streaming = size / std::min(links, cost.rate);
+  const Seconds streaming = size / std::min(links / cost.correction.loads, cost.rate);
   result.time = cost.latency + streaming;
+  // A correction does not say what its cause is, so the limit is that of the physical model.
+  const BytesPerSecond uncorrected = cost.rate * cost.correction.time;
   // NVLS never reaches the rate that its loads would allow, but it is still the scale-up network that limits it.
   const bool multicasts = result.algorithm == Algorithm::Nvls || result.algorithm == Algorithm::NvlsTree;
-  if (cost.rate < links * (1 - kIdleForChannelLimit) && !multicasts) result.limit = Limit::Channels;
-  if (multicasts && cost.rate < links * (1 - 1e-9)) {
+  if (uncorrected < links * (1 - kIdleForChannelLimit) && !multicasts) result.limit = Limit::Channels;
+  if (multicasts && uncorrected < links * (1 - 1e-9)) {
     result.limit = Limit::NodeLink;
     result.limiting_link = loads.names.at(Limit::NodeLink);
   }
@@ -147,7 +156,11 @@ Prediction BenchmarkModel::predict(Bytes size) const {
   return result;
 }
 
-std::vector<Algorithm> BenchmarkModel::algorithms() const { return costs_->algorithms(loads_->op, loads_->profile); }
+std::vector<Algorithm> BenchmarkModel::algorithms() const { return costs_->algorithms(benchmark().op, profile()); }
+
+const Benchmark& BenchmarkModel::benchmark() const { return loads_->benchmark; }
+
+const GroupProfile& BenchmarkModel::profile() const { return loads_->profile; }
 
 BenchmarkModel BenchmarkModel::retuned(const cluster::Cluster& cluster) const {
   BenchmarkModel model = *this;

@@ -15,13 +15,15 @@ namespace weft::network {
 
 class CollectiveCosts;
 class ScaleUp;
+struct GroupProfile;
 
 struct Benchmark {
   Op op = Op::AllReduce;
   int ranks = 1;  ///< Spread evenly over the nodes, in node order, on each node's first GPUs.
   int nodes = 1;
-  std::vector<int> placement;          ///< Node indices in rank order; empty for the first that are up.
-  std::optional<Algorithm> algorithm;  ///< Empty for the one that the library would choose at each size.
+  std::vector<int> placement;                 ///< Node indices in rank order; empty for the first that are up.
+  std::optional<Algorithm> algorithm;         ///< Empty for the one that the library would choose at each size.
+  std::optional<cluster::Protocol> protocol;  ///< Likewise.
 };
 
 /// What limits a transfer's rate.
@@ -37,6 +39,11 @@ struct Prediction {
   Limit limit = Limit::Latency;
   std::string limiting_link;  ///< The link that is fullest, whatever `limit` is; empty for one rank.
   Bytes wire_bytes;           ///< The most that one node sends, or receives, through its NICs.
+  double correction = 1;      ///< The measured factor on the physical model's time, which `time` includes.
+};
+
+struct TimeRange {
+  Seconds low, high;
 };
 
 /// Building a model takes time in proportion to the ranks. Each prediction after that takes constant time.
@@ -51,11 +58,17 @@ class BenchmarkModel {
   [[nodiscard]] Prediction predict(Bytes size) const;
   /// The algorithms that can run this operation on these ranks, whether or not one was asked for.
   [[nodiscard]] std::vector<Algorithm> algorithms() const;
-  /// Reuses the loads for a cluster that differs only in its fitted parameters and in NCCL's choices.
+  /// Reuses the loads for a cluster that differs only in its fitted parameters, corrections and NCCL's choices.
   [[nodiscard]] BenchmarkModel retuned(const cluster::Cluster& cluster) const;
+
+  [[nodiscard]] const Benchmark& benchmark() const;
+  [[nodiscard]] const GroupProfile& profile() const;
+  [[nodiscard]] const CollectiveCosts& costs() const { return *costs_; }
 
  private:
   struct Loads;
+  [[nodiscard]] Prediction predict_for(const GroupProfile& group, Bytes size) const;
+
   std::shared_ptr<const ScaleUp> scale_up_;
   std::shared_ptr<const Loads> loads_;
   std::shared_ptr<const CollectiveCosts> costs_;

@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "cluster/corrections.h"
 #include "core/unit_text.h"
 #include "network/fabric/topology.h"
+#include "network/likely_range.h"
 
 namespace weft::network {
 namespace {
@@ -64,6 +66,10 @@ std::vector<Finding> calibration_caveats(const Cluster& cluster, const Benchmark
          "Add one run nearer this scale to the calibration."});
   }
   std::vector<std::string> gaps;
+  if (reach.corrections && usable_corrections(cluster) == nullptr) {
+    gaps.emplace_back(cluster.gpu ? "the runs used MPI, so their corrections are not applied to NCCL"
+                                  : "the runs used NCCL, so their corrections are not applied to MPI");
+  }
   if (std::ranges::count(reach.operations, forecast.benchmark.op) == 0) {
     gaps.push_back(fmt::format("no {} was measured", kOpNames.name(forecast.benchmark.op)));
   }
@@ -82,6 +88,18 @@ std::vector<Finding> calibration_caveats(const Cluster& cluster, const Benchmark
   return caveats;
 }
 
+Finding unproven_nics_caveat(const Forecast& forecast, double slowdown) {
+  return {"not_measured",
+          Severity::Warning,
+          {},
+          fmt::format("{} on {} needs more of the NICs than any calibration run did. If they give no more than those "
+                      "runs showed, {} takes {:.2g} times as long; the range allows for that.",
+                      kOpNames.name(forecast.benchmark.op), counted(forecast.benchmark.nodes, "node"),
+                      format_size(forecast.rows.back().size), slowdown),
+          {},
+          "To settle it, add a large all_reduce on four nodes or NVLink domains to the calibration."};
+}
+
 }  // namespace
 
 Forecast forecast(const Cluster& cluster, const Benchmark& benchmark, std::span<const Bytes> requested) {
@@ -98,7 +116,11 @@ Forecast forecast(const Cluster& cluster, const Benchmark& benchmark, std::span<
     throw InputError(fmt::format("every size is too small for {} on {}; raise -e", kOpNames.name(benchmark.op),
                                  counted(benchmark.ranks, "rank")));
   }
+  const LikelyRanges ranges(cluster, model);
+  for (const Prediction& row : result.rows) result.ranges.push_back(ranges.of(row));
   result.caveats = calibration_caveats(cluster, model, result);
+  if (const double slowdown = ranges.slowdown_on_unproven_nics(result.rows.back().size); slowdown > 1 + kMattersAbove)
+    result.caveats.push_back(unproven_nics_caveat(result, slowdown));
 
   const Topology topology(cluster);
   const int per_node = cluster.gpus_per_node;

@@ -15,6 +15,7 @@ struct Forecast {
   Benchmark benchmark;
   std::vector<std::string> hosts;  ///< In rank order.
   std::vector<Prediction> rows;    ///< Never empty.
+  std::vector<TimeRange> ranges;   ///< For each row, where nine in ten measurements should lie.
   std::vector<Finding> caveats;    ///< What the forecast assumes, because the calibration did not measure it.
 };
 

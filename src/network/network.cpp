@@ -76,17 +76,21 @@ struct Network::State {
     const int moved = move_to_origin(traffic);
     GroupPlacements& placed = placements_of(traffic);
 
-    std::vector<Algorithm> algorithms;
-    std::optional<std::pair<GroupProfile, Cost>> slowest;
-    for (const GroupProfile& profile : placed.profiles) {
-      const Cost cost = costs.cost(traffic.op, profile, size);
-      algorithms.push_back(cost.method.algorithm);
-      if (!slowest || cost.time(size) > slowest->second.time(size)) slowest = {profile, cost};
-    }
-    if (!slowest) return {};
-    std::vector<LinkLoad> loads = placed.loads.get(algorithms, [&] { return fold(traffic, placed, algorithms); });
-    Folding::shift(loads, stages, moved);
-    return transfer(traffic.op, slowest->first, slowest->second, size, std::move(loads));
+    if (placed.profiles.empty()) return {};
+    const auto outcome = [&](int repaired) {
+      std::vector<Algorithm> algorithms;
+      std::pair<GroupProfile, Cost> slowest;
+      for (const GroupProfile& profile : placed.profiles) {
+        const Cost cost = costs.cost(traffic.op, profile.repaired(repaired), size);
+        if (algorithms.empty() || cost.time(size) > slowest.second.time(size)) slowest = {profile, cost};
+        algorithms.push_back(cost.method.algorithm);
+      }
+      std::vector<LinkLoad> loads = placed.loads.get(algorithms, [&] { return fold(traffic, placed, algorithms); });
+      Folding::shift(loads, stages, moved);
+      return transfer(traffic.op, slowest.first, slowest.second, size, std::move(loads));
+    };
+    const int ports_down = std::ranges::max(placed.profiles, {}, &GroupProfile::ports_down).ports_down;
+    return slowest_choice(ports_down, outcome, &Transfer::uncontended_time);
   }
 
   [[nodiscard]] Transfer uncontended(const GroupSetTraffic& traffic, Bytes size) const {
@@ -161,6 +165,7 @@ struct Network::State {
 
   [[nodiscard]] Transfer transfer(Op op, const GroupProfile& profile, const Cost& cost, Bytes size,
                                   std::vector<LinkLoad> loads) const {
+    for (LinkLoad& load : loads) load.share *= cost.correction.loads;
     return {cost.latency,         size, cost.rate, std::move(loads), costs.weight(op, cost.method.algorithm, profile),
             cost.method.algorithm};
   }
@@ -187,11 +192,14 @@ Transfer Network::collective(Op op, std::span<const GpuIndex> gpus, Bytes size,
   RankGroup group(topology);
   group.assign(machine_gpus);
   const GroupProfile profile = group.profile(op);
-  if (algorithm) state_->costs.require(op, *algorithm, profile);
-  const Cost cost = state_->costs.cost(op, profile, size, algorithm);
-  Tally tally(topology, {.hashed = topology.ecmp(), .salt = salt});
-  add_collective(tally, op, cost.method.algorithm, group);
-  return state_->transfer(op, profile, cost, size, state_->achieved(line_loads(tally, state_->costs)));
+  state_->costs.require(op, {algorithm}, profile);
+  const auto outcome = [&](int repaired) {
+    const Cost cost = state_->costs.cost(op, profile.repaired(repaired), size, {algorithm});
+    Tally tally(topology, {.hashed = topology.ecmp(), .salt = salt});
+    add_collective(tally, op, cost.method.algorithm, group);
+    return state_->transfer(op, profile, cost, size, state_->achieved(line_loads(tally, state_->costs)));
+  };
+  return slowest_choice(profile.ports_down, outcome, &Transfer::uncontended_time);
 }
 
 Transfer Network::send(GpuIndex from, GpuIndex to, Bytes size) const {

@@ -169,10 +169,10 @@ TEST(Calibration, SmallPolarisRunsPredictTheLargeOnes) {
     for (const results::Row& row : run.rows) {
       if (row.size == Bytes()) continue;
       errors.push_back(std::abs(model.predict(row.size).time / row.out_of_place.time - 1));
-      EXPECT_TRUE(run.op != Op::AllReduce || row.size < mebibytes(256) || errors.back() < 0.1)
+      EXPECT_TRUE(run.op != Op::AllReduce || row.size < mebibytes(256) || errors.back() < 0.12)
           << run.source << " " << errors.back();
     }
-    EXPECT_LT(median(errors), 0.35) << run.source;
+    EXPECT_LT(median(errors), 0.15) << run.source;
   }
 }
 

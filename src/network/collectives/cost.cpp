@@ -7,6 +7,9 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <utility>
+
+#include "network/collectives/correction.h"
 
 namespace weft::network {
 namespace {
@@ -28,6 +31,13 @@ constexpr Bytes kLargestHostTree = kibibytes(64);
 constexpr double kConcurrentPeers = 8;
 // Measured on H100: NVLS on two nodes compared with one, and all-to-all compared with a ring inside a node.
 constexpr double kNvlsAcrossNodes = 0.95, kLocalAllToAll = 0.95;
+
+/// NVLS reduces on at most this many of an island's GPUs, each with its own NIC (NCCL_MAX_NVLS_ARITY).
+constexpr int kMostNvlsHeads = 32;
+/// A send of up to this size goes by LL: 16 KiB on each of a peer's two channels.
+constexpr Bytes kLargestLlSend = kibibytes(32);
+
+bool has_fast_protocols(Algorithm algorithm) { return algorithm == Algorithm::Ring || algorithm == Algorithm::Tree; }
 
 double tree_levels(int islands) { return std::bit_width(static_cast<unsigned>(islands - 1)); }
 
@@ -53,6 +63,7 @@ CollectiveCosts::CollectiveCosts(const Cluster& cluster, const ScaleUp& scale_up
       local_(scale_up.achieved(parameters_)),
       tuner_(cluster),
       nccl_(cluster.nccl),
+      corrections_(usable_corrections(cluster) != nullptr ? cluster.calibration.corrections : nullptr),
       has_gpus_(cluster.gpu.has_value()),
       has_nvls_(scale_up.description().multicasts && parameter_applies(FittedParameter::NvlsEfficiency, cluster)),
       has_sharp_(cluster.fabric.sharp),
@@ -85,7 +96,15 @@ std::vector<Algorithm> CollectiveCosts::algorithms(Op op, const GroupProfile& gr
   return result;
 }
 
-void CollectiveCosts::require(Op op, Algorithm algorithm, const GroupProfile& group) const {
+void CollectiveCosts::require(Op op, Forced forced, const GroupProfile& group) const {
+  if (forced.protocol && (!has_gpus_ || can_run(op, Algorithm::Direct, group))) {
+    throw InputError(has_gpus_ ? fmt::format("NCCL's protocol cannot be chosen for {}", kOpNames.name(op))
+                               : "a protocol is a choice of NCCL's, and the cluster has no 'gpu'");
+  }
+  if (!forced.algorithm) return;
+  const Algorithm algorithm = *forced.algorithm;
+  if (forced.protocol.value_or(Protocol::Simple) != Protocol::Simple && !has_fast_protocols(algorithm))
+    throw InputError(fmt::format("the algorithm {} has only the protocol Simple", kAlgorithmNames.name(algorithm)));
   if (can_run(op, algorithm, group)) return;
   std::vector<std::string> names;
   for (const Algorithm other : algorithms(op, group)) names.emplace_back(kAlgorithmNames.name(other));
@@ -95,43 +114,76 @@ void CollectiveCosts::require(Op op, Algorithm algorithm, const GroupProfile& gr
                                lacks_sharp ? ", which does not set fabric.sharp" : "", join_words(names, "or")));
 }
 
-bool CollectiveCosts::may_choose(Op op, Method method, const GroupProfile& group, Bytes size, bool forced) const {
-  const bool simple = method.protocol == Protocol::Simple;
-  const bool has_protocols = has_gpus_ && (method.algorithm == Algorithm::Ring || method.algorithm == Algorithm::Tree);
-  if (has_protocols ? !allows(nccl_.protocols, method.protocol) : !simple) return false;
-  const bool is_unsafe = method.protocol == Protocol::Ll128 && !scale_up_->description().has_ll128;
-  if (is_unsafe && nccl_.protocols.empty()) return false;  // NCCL_PROTO can still ask for it.
-  if (forced) return true;
-  if (has_gpus_ && !allows(nccl_.protocols, method.protocol)) return false;
+bool CollectiveCosts::may_choose(Op op, Method method, const GroupProfile& group, Bytes size, Forced forced) const {
+  if (method.protocol != Protocol::Simple && !(has_gpus_ && has_fast_protocols(method.algorithm))) return false;
+  if (forced.protocol) {
+    if (method.protocol != forced.protocol) return false;
+  } else if (has_gpus_ && (has_fast_protocols(method.algorithm) || !forced.algorithm)) {
+    // NCCL_PROTO can still ask for LL128 where it is unsafe.
+    const bool is_unsafe = method.protocol == Protocol::Ll128 && !scale_up_->description().has_ll128;
+    if (nccl_.protocols.empty() ? is_unsafe : !allows(nccl_.protocols, method.protocol)) return false;
+  }
+  if (forced.algorithm) return true;
   if (!has_gpus_ && method.algorithm == Algorithm::Tree && size > kLargestHostTree) return false;
   return can_run(op, method.algorithm, group) && allows(nccl_.algorithms, method.algorithm);
 }
 
-Cost CollectiveCosts::cost(Op op, const GroupProfile& group, Bytes size, std::optional<Algorithm> algorithm) const {
-  if (can_run(op, Algorithm::Direct, group)) return direct(op, group, size);
-  if (group.ranks == 1) return {{algorithm.value_or(Algorithm::Ring)}};
-
+template <typename Visit>
+void CollectiveCosts::for_each_method(Op op, const GroupProfile& group, Bytes size, Forced forced, Visit visit) const {
   const bool by_estimate = has_gpus_ && nccl_.tuner == Tuner::Nccl;
   const BytesPerSecond scale_up = scale_up_->group_rate(group.most_local);
-  std::optional<Method> best;
-  Seconds least;
   for (const Algorithm candidate : kEveryAlgorithm) {
-    if (algorithm && candidate != algorithm) continue;
+    if (forced.algorithm && candidate != forced.algorithm) continue;
     for (const Protocol protocol : {Protocol::Ll, Protocol::Ll128, Protocol::Simple}) {
       const Method method{candidate, protocol};
-      if (!may_choose(op, method, group, size, algorithm.has_value())) continue;
-      const Seconds time = by_estimate ? tuner_.estimate(op, method, group, size, scale_up)
-                                       : cost_of(op, method, group, size).time(size);
-      if (best && time >= least) continue;
-      best = method;
-      least = time;
+      if (!may_choose(op, method, group, size, forced)) continue;
+      visit(method, by_estimate ? tuner_.estimate(op, method, group, size, scale_up)
+                                : cost_of(op, method, group, size).time(size));
     }
   }
+}
+
+Cost CollectiveCosts::physical_cost(Op op, const GroupProfile& group, Bytes size, Forced forced) const {
+  if (can_run(op, Algorithm::Direct, group)) return direct(op, group, size);
+  if (group.ranks == 1) return {{forced.algorithm.value_or(Algorithm::Ring)}};
+  std::optional<Method> best;
+  Seconds least;
+  for_each_method(op, group, size, forced, [&](Method method, Seconds time) {
+    if (best && time >= least) return;
+    best = method;
+    least = time;
+  });
   // Where none of the allowed algorithms can run, NCCL falls back on a ring.
-  return best ? cost_of(op, *best, group, size) : cost(op, group, size, Algorithm::Ring);
+  return best ? cost_of(op, *best, group, size) : physical_cost(op, group, size, {Algorithm::Ring, forced.protocol});
+}
+
+Cost CollectiveCosts::cost(Op op, const GroupProfile& group, Bytes size, Forced forced) const {
+  Cost cost = physical_cost(op, group, size, forced);
+  if (!corrections_ || group.ranks == 1) return cost;
+  const bool is_forced = cost.method.algorithm != Algorithm::Direct && (forced.algorithm || forced.protocol);
+  cost.correction = correction_for(*corrections_, op, cost.method, group, size, is_forced);
+  cost.latency *= cost.correction.time;
+  cost.rate /= cost.correction.time;
+  return cost;
+}
+
+std::vector<Cost> CollectiveCosts::rivals(Op op, const GroupProfile& group, Bytes size, Forced forced,
+                                          double margin) const {
+  if (can_run(op, Algorithm::Direct, group) || group.ranks == 1) return {};
+  using Estimate = std::pair<Method, Seconds>;
+  std::vector<Estimate> estimates;
+  for_each_method(op, group, size, forced, [&](Method method, Seconds time) { estimates.emplace_back(method, time); });
+  const auto chosen = std::ranges::min_element(estimates, {}, &Estimate::second);
+  std::vector<Cost> result;
+  for (const Estimate& each : estimates) {
+    if (&each != &*chosen && each.second <= chosen->second * margin)
+      result.push_back(cost_of(op, each.first, group, size));
+  }
+  return result;
 }
 
 Cost CollectiveCosts::cost_of(Op op, Method method, const GroupProfile& group, Bytes size) const {
+  if (method.algorithm == Algorithm::Direct) return direct(op, group, size);
   if (method.algorithm == Algorithm::Ring) return ring(op, method, group, size);
   if (method.algorithm == Algorithm::Tree) return tree(method, group, size);
   return method.algorithm == Algorithm::Pat ? aggregated_trees(method, group) : in_switches(op, method, group, size);
@@ -239,7 +291,9 @@ Cost CollectiveCosts::in_switches(Op op, Method method, const GroupProfile& grou
   if (group.islands > 1) {
     const bool tree = method.algorithm == Algorithm::NvlsTree;
     rate = std::min(rate * kNvlsAcrossNodes, port_rate_ * group.least_ports / (tree ? tree_share(group.islands) : 1));
-    const Bytes window = std::min(size, kChunk.back() * 2 * tuner_.paths(group));
+    // Each hop holds back a chunk of every channel of every head, and a rack has more heads than a ring has paths.
+    const int heads = std::max(tuner_.paths(group), std::min(group.least_ports, kMostNvlsHeads));
+    const Bytes window = std::min(size, kChunk.back() * 2 * heads);
     latency += (tree ? 2 * tree_levels(group.islands) : 2) * (hop.remote + window / rate);
   }
   return {method, latency + ramp(size / rate), rate};
@@ -257,8 +311,9 @@ Cost CollectiveCosts::aggregated_trees(Method method, const GroupProfile& group)
 Cost CollectiveCosts::direct(Op op, const GroupProfile& group, Bytes size) const {
   const Method method{Algorithm::Direct, Protocol::Simple};
   if (group.ranks == 1) return {method};
-  const Hops hop = hops({Algorithm::Direct, size <= kibibytes(32) ? Protocol::Ll : Protocol::Simple});
   const bool split = is_split_over_ranks(op);
+  const Bytes message = split ? size / group.ranks : size;
+  const Hops hop = hops({Algorithm::Direct, message <= kLargestLlSend ? Protocol::Ll : Protocol::Simple});
   if (group.islands == 1) {
     const BytesPerSecond rate =
         local_rate(split ? group.ranks : 2) * (split && has_gpus_ ? kLocalAllToAll : 1) / bus_factor(op, group.ranks);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <utility>
 
 namespace weft::network {
 
@@ -38,6 +39,19 @@ void RankGroup::assign(std::span<const int> gpus) {
   starts_.push_back({static_cast<int>(gpus_.size()), static_cast<int>(ports_.size())});
 }
 
+int RankGroup::least_own_ports() const {
+  int least = static_cast<int>(ranks_.size());
+  for (int island = 0; island < islands(); ++island) {
+    int count = 0, last = -1;
+    for (const int gpu : gpus(island)) {
+      const int port = topology_->own_port(gpu);
+      if (std::exchange(last, port) != port) ++count;
+    }
+    least = std::min(least, count);
+  }
+  return least;
+}
+
 GroupProfile RankGroup::profile(Op op) const {
   const int count = static_cast<int>(ranks_.size());
   GroupProfile profile{count, islands(), 1, count, count, 1};
@@ -48,6 +62,7 @@ GroupProfile RankGroup::profile(Op op) const {
     profile.least_ports = std::min(profile.least_ports, used);
     profile.ranks_per_port = std::max(profile.ranks_per_port, (local + used - 1) / used);
   }
+  if (topology_->has_faults() && islands() > 1) profile.ports_down = least_own_ports() - profile.least_ports;
   for (int rank = 0; (op == Op::SendRecv || op == Op::Ring) && rank < count && !profile.relayed; ++rank) {
     profile.relayed = send_profile(*topology_, ranks_[rank], ranks_[(rank + 1) % count]).relayed;
   }
@@ -58,7 +73,7 @@ int sending_gpu(const Topology& topology, int from, int to) {
   if (!topology.pxn()) return from;
   const int neighbour = from - from % topology.gpus_per_node() + to % topology.gpus_per_node();
   const bool helps = topology.island_of(neighbour) == topology.island_of(from) &&
-                     topology.port_of(neighbour) != topology.port_of(from);
+                     topology.own_port(neighbour) != topology.own_port(from);
   return helps ? neighbour : from;
 }
 

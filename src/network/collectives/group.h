@@ -1,7 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <compare>  // IWYU pragma: keep
+#include <functional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "core/collective.h"
@@ -17,8 +20,30 @@ struct GroupProfile {
   int least_ports = 1;                  ///< The fewest ports that one island uses.
   int ranks_per_port = 1;               ///< The most ranks that share a port.
   bool relayed = false;                 ///< A send to the next rank leaves by another GPU's NIC.
+  int ports_down = 0;                   ///< How many more `least_ports` would be if no NIC were down.
+
+  /// The group as it would be with up to `count` of those ports up again.
+  [[nodiscard]] GroupProfile repaired(int count) const {
+    GroupProfile better = *this;
+    better.least_ports += std::min(count, ports_down);
+    return better;
+  }
   auto operator<=>(const GroupProfile&) const = default;
 };
+
+/// NCCL sees a NIC that is down when it starts, and may then choose otherwise; it sees none that fails later, and no
+/// slow link. Its estimates are rough, so a choice for fewer NICs can turn out faster, but that is luck to which no
+/// plan should be held. This returns the slowest of `outcome(count)` over each count of the NICs that it may take to be
+/// up.
+template <typename Outcome, typename Time>
+auto slowest_choice(int ports_down, Outcome outcome, Time time_of) {
+  auto slowest = outcome(0);
+  for (int count = 1; count <= ports_down; ++count) {
+    auto other = outcome(count);
+    if (std::invoke(time_of, other) > std::invoke(time_of, slowest)) slowest = std::move(other);
+  }
+  return slowest;
+}
 
 /// The ranks of one operation, by island as NCCL lays out its rings and trees: islands in the order of their first
 /// rank. It can be filled again and again without allocating.
@@ -44,6 +69,9 @@ class RankGroup {
   struct Start {
     int gpu, port;
   };
+
+  /// The fewest ports that one island would use if none were down.
+  [[nodiscard]] int least_own_ports() const;
 
   const Topology* topology_;
   std::vector<int> ranks_, gpus_, ports_;

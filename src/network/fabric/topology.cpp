@@ -107,7 +107,7 @@ void Topology::add_fault(const Part& part, double share) {
 
 int Topology::port_of(int gpu) const {
   const int ports = wiring_.ports(), node = gpu / gpus_per_node_;
-  const int own = (gpu - node * gpus_per_node_) * ports / gpus_per_node_;
+  const int own = own_port(gpu) - node * ports;
   for (int step = 0; !health_.empty() && step < ports; ++step) {
     const int port = (own + step) % ports;
     if (health({LinkKind::NicOut, node, port}) > 0) return node * ports + port;

@@ -35,6 +35,10 @@ class Topology {
     return leaves_per_island_ > 0 ? wiring_.leaves().of(gpu / gpus_per_node_) / leaves_per_island_
                                   : gpu / gpus_per_island_;
   }
+  /// The port that the GPU has when none is down.
+  [[nodiscard]] int own_port(int gpu) const {
+    return gpu / gpus_per_node_ * wiring_.ports() + gpu % gpus_per_node_ * wiring_.ports() / gpus_per_node_;
+  }
   /// The GPU's own port or, if that is down, the node's next one that is up. If all are down, its own.
   [[nodiscard]] int port_of(int gpu) const;
 

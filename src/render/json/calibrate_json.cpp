@@ -51,6 +51,7 @@ Json network_fit_json(const NetworkFit& fit) {
                     {"ranks", run.ranks},
                     {"nodes", run.nodes},
                     {"algorithm", kAlgorithmNames.name(run.algorithm)},
+                    {"forced", text_or_null(run.forced)},
                     {"sizes", run.sizes},
                     {"median_error_before", run.median_error_before},
                     {"median_error", run.median_error},
@@ -59,11 +60,14 @@ Json network_fit_json(const NetworkFit& fit) {
                     {"error_at_largest", run.error_at_largest}});
   }
   for (const SkippedRun& run : fit.set_aside) skipped.push_back({{"source", run.source}, {"reason", run.reason}});
-  return {{"median_error", fit.median_error},
-          {"figures", std::move(parameters)},
-          {"runs", std::move(runs)},
-          {"set_aside", std::move(skipped)},
-          {"notes", fit.notes},
+  Json held_out;
+  if (const auto& scale = fit.held_out) {
+    held_out = {{"nodes", scale->nodes},
+                {"median_error", scale->median_error},
+                {"bandwidth_error", or_null(scale->bandwidth_error)}};
+  }
+  return {{"median_error", fit.median_error}, {"held_out", std::move(held_out)}, {"figures", std::move(parameters)},
+          {"runs", std::move(runs)},          {"set_aside", std::move(skipped)}, {"notes", fit.notes},
           {"warnings", fit.warnings}};
 }
 

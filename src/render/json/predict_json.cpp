@@ -10,6 +10,8 @@ Json predicted_run_json(const cluster::Cluster& cluster, const api::PredictedRun
   for (const api::PredictedRow& row : run.rows) {
     rows.push_back({{"size_bytes", std::llround(row.size.value())},
                     {"time_s", row.time},
+                    {"time_range_s", Json::array({row.range.low, row.range.high})},
+                    {"correction", row.correction},
                     {"algbw_bytes_per_s", or_null(row.algbw)},
                     {"busbw_bytes_per_s", or_null(row.busbw)},
                     {"wrong", nullptr},

@@ -1,9 +1,11 @@
 // The views of `calibrate` and `refit`, which both show fitted constants.
 
+#include <algorithm>
 #include <cmath>
 #include <filesystem>
 
 #include "cluster/cluster_file.h"
+#include "cluster/corrections.h"
 #include "render/text/parts.h"
 
 namespace weft::render {
@@ -50,6 +52,9 @@ std::string step_fit_text(const StepFit& fit) {
 }
 
 constexpr std::size_t kMostFittedRunsShown = 30, kMostSkippedShown = 12;
+constexpr std::string_view kCorrectionsLegend =
+    "Measured time over the model's, by operation, nodes x ranks on each, and algorithm. A size has the factor that "
+    "holds at other scales too, then any that holds only at this one. A '+' means 'and above'.";
 
 std::string parameter_words(FittedParameter parameter, double value) {
   const ParameterInfo::Unit unit = fitted_parameter_info(parameter).unit;
@@ -81,7 +86,8 @@ std::string fitted_run_table(const NetworkFit& fit) {
   keep_lowest(shown, kMostFittedRunsShown, [](const FittedRun& run) { return -run.median_error; });
   Table table({"<run", "<operation", "nodes", "before", "median", "worst", "largest size"});
   for (const FittedRun& run : shown) {
-    table.add_row({std::filesystem::path(run.source).filename(), std::string(kOpNames.name(run.op)),
+    const std::string operation = fmt::format("{} {}", kOpNames.name(run.op), run.forced);
+    table.add_row({std::filesystem::path(run.source).filename(), std::string(trim(operation)),
                    format_integer(run.nodes), format_percent(run.median_error_before), format_percent(run.median_error),
                    format_percent(run.worst_error), signed_percent(run.error_at_largest)});
   }
@@ -108,8 +114,16 @@ std::string fit_remarks(const NetworkFit& fit) {
 }
 
 std::string fit_headline(const NetworkFit& fit) {
-  return fmt::format("Fitted to {}, with a median error of {} over all sizes.", counted(std::ssize(fit.runs), "run"),
-                     format_percent(fit.median_error));
+  std::string text = fmt::format(
+      "Fitted to {}, with a median error of {} over all sizes. The cluster file keeps what is left as corrections.",
+      counted(std::ssize(fit.runs), "run"), format_percent(fit.median_error));
+  if (const auto& scale = fit.held_out) {
+    text += fmt::format(" With the runs on {} left out, it predicted them with a median error of {}",
+                        counted(scale->nodes, "node"), format_percent(scale->median_error));
+    text +=
+        scale->bandwidth_error ? fmt::format(", and {} at large sizes.", format_percent(*scale->bandwidth_error)) : ".";
+  }
+  return paragraph(text);
 }
 
 std::string as_yaml_comment(std::string_view text) {
@@ -162,7 +176,7 @@ std::string text_view(const api::RefitRecord& record) {
 std::string text_view(const api::CalibrateRecord& record) {
   std::vector<std::string> parts;
   if (const auto& fit = record.network) {
-    parts.push_back(fmt::format("{}\n\n{}\n{}{}", fit_headline(*fit), parameter_table(*fit), fitted_run_table(*fit),
+    parts.push_back(fmt::format("{}\n{}\n{}{}", fit_headline(*fit), parameter_table(*fit), fitted_run_table(*fit),
                                 fit_remarks(*fit)));
   }
   if (record.steps) parts.push_back(step_fit_text(*record.steps));
@@ -178,8 +192,12 @@ std::string calibrated_cluster_file(const api::CalibrateRecord& record) {
   if (!fit) return heading + format_settings(lines) + ending;
 
   std::erase_if(lines, [](const SettingLine& line) { return line.key.starts_with("achieved."); });
-  return fmt::format("{}{}{}{}\n{}{}", heading, as_yaml_comment(fit_headline(*fit)), format_settings(lines),
-                     achieved_section(*fit), as_yaml_comment(fitted_run_table(*fit) + fit_remarks(*fit)), ending);
+  const auto corrections = std::ranges::stable_partition(
+      lines, [](const SettingLine& line) { return !line.key.starts_with(kCorrectionsPrefix); });
+  return fmt::format("{}{}{}{}{}{}\n{}{}", heading, as_yaml_comment(fit_headline(*fit)),
+                     format_settings({lines.begin(), corrections.begin()}), achieved_section(*fit),
+                     as_yaml_comment(paragraph(kCorrectionsLegend)), format_settings(corrections),
+                     as_yaml_comment(fitted_run_table(*fit) + fit_remarks(*fit)), ending);
 }
 
 }  // namespace weft::render
