@@ -29,6 +29,7 @@ Command manual_command() {
 
 // Each is defined in one of the *_command.cpp and *_commands.cpp files.
 Command bench_command();
+Command tune_command();
 Command check_command();
 Command report_command();
 Command compare_command();
@@ -43,9 +44,9 @@ Command refit_command();
 Command show_command();
 
 std::vector<Command> all_commands() {
-  std::vector commands{bench_command(),     check_command(),   report_command(),   compare_command(), profile_command(),
-                       calibrate_command(), predict_command(), simulate_command(), plan_command(),    explore_command(),
-                       validate_command(),  refit_command(),   show_command(),     manual_command()};
+  std::vector commands{bench_command(),   tune_command(),      check_command(),   report_command(),   compare_command(),
+                       profile_command(), calibrate_command(), predict_command(), simulate_command(), plan_command(),
+                       explore_command(), validate_command(),  refit_command(),   show_command(),     manual_command()};
   for (Command& command : commands) command.flags.push_back({"--json", "", "Print one JSON document"});
   return commands;
 }

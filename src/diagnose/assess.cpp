@@ -113,6 +113,7 @@ bool assess_link_test(const Run& run, Assessment& assessment) {
 /// Why the run's bytes on the wire cannot be computed, or null if they can.
 const char* obstacle(const Run& run, const Assessment& assessment) {
   if (largest_row(run) == nullptr) return "it has no results";
+  if (is_forced(run)) return "weft tune forced a variant, which may be slow on a healthy cluster";
   if (run.ranks == 1) return "one rank sends nothing";
   if (shares_gpus(run)) return "its ranks share a GPU";
   if (!run.op && !run.test.empty()) return "the model has no such test";

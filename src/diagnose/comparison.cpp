@@ -33,6 +33,7 @@ std::string hosts_of(const Run& run) {
 std::string shape_title(const Run& run, bool with_nodes) {
   Run shape{
       .op = run.op, .test = run.test, .alone = run.alone, .rail = run.rail, .groups = run.groups, .ranks = run.ranks};
+  shape.tune = run.tune;
   if (with_nodes) shape.nodes = run.nodes;
   return run_title(shape);
 }
@@ -58,7 +59,8 @@ std::array<Side, 2> sort_sides(std::span<const Run> base, std::span<const Run> n
   std::array<Side, 2> sides;
   for (const std::size_t side : {0, 1}) {
     for (const Run& run : inputs[side]) {
-      if (run.rows.empty()) continue;
+      // Which channel counts `weft tune` tries at a size depends on chance.
+      if (run.rows.empty() || run.channels) continue;
       std::string title = shape_title(run, with_nodes);
       if (surveys.contains(title)) sides[side].with_hosts.insert(title += " (" + hosts_of(run) + ")");
       Repeats& repeats = sides[side].runs[title];
@@ -234,7 +236,7 @@ void report_missing_runs(const Side& before, const Comparison& comparison, Sever
   const Run* example = nullptr;
   for (const std::string& title : comparison.only_in_base) {
     const Run& run = *before.runs.at(title).front();
-    if (!compared.insert(shape_title(run, true)).second) continue;
+    if (is_forced(run) || !compared.insert(shape_title(run, true)).second) continue;
     missing.push_back(shape_title(run, true));
     if (example == nullptr) example = &run;
   }
@@ -319,7 +321,7 @@ Comparison compare_runs(std::span<const Run> base, std::span<const Run> next, do
       continue;
     }
     compared.is_of_a_survey = before.with_hosts.contains(title);
-    report_unmatched_sizes(compared, findings);
+    if (!is_forced(*compared.base)) report_unmatched_sizes(compared, findings);
     matched.insert(title);
     comparison.runs.push_back(std::move(compared));
   }

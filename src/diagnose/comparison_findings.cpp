@@ -137,13 +137,20 @@ void report_new_failures(std::span<const Run> base, std::span<const Run> next, F
 void report_regressions(std::span<const ComparedRuns> compared, FindingList& findings) {
   std::map<std::string, std::vector<const ComparedRuns*>> surveys;
   for (const ComparedRuns& runs : compared) {
-    if (runs.is_of_a_survey) surveys[test_name(*runs.base)].push_back(&runs);
+    if (runs.is_of_a_survey && !is_forced(*runs.base)) surveys[test_name(*runs.base)].push_back(&runs);
   }
   std::map<std::string, std::vector<std::string>> slowed;
   for (const auto& [test, survey] : surveys) slowed[test] = hosts_that_slowed(survey);
   for (const ComparedRuns& runs : compared) {
     if (!got_slower(runs)) continue;
     const std::string test = test_name(*runs.base);
+    if (is_forced(*runs.base)) {
+      findings.add("regression", Severity::Info, test + " forced")
+          .says("Forced variants of {} got slower, which matters only to jobs that force them.", test)
+          .evidence(regression_evidence(runs))
+          .next_step("If a tuner's file came from the base, write it again with `weft tune --tuner-config FILE`.");
+      continue;
+    }
     std::vector<std::string> hosts = slowed[test];
     const auto is_in_run = [&](const std::string& host) { return std::ranges::count(runs.next->hosts, host) > 0; };
     if (!runs.is_of_a_survey || std::ranges::none_of(hosts, is_in_run)) hosts.clear();

@@ -10,6 +10,7 @@
 
 #include "diagnose/thresholds.h"
 #include "results/nccl_facts.h"
+#include "results/tuning.h"
 
 namespace weft::diagnose {
 using namespace results;
@@ -79,6 +80,7 @@ std::string run_title(const Run& run, std::optional<int> nodes) {
   }
   if (run.nodes || nodes) title += ", " + counted(run.nodes ? *run.nodes : *nodes, "node");
   if (run.rail) title += fmt::format(", rail {}{}", *run.rail, run.alone ? " alone" : " beside the others");
+  if (is_forced(run)) title += ", forced to " + variant_name(*run.tune->forced);
   return title;
 }
 
@@ -95,6 +97,8 @@ std::optional<int> nodes_if_full(const Run& run, int ranks_per_node) {
   if (std::cmp_less(nodes, run.hosts.size()) || (nodes == 1 && may_cross_nodes)) return {};
   return nodes;
 }
+
+bool is_forced(const Run& run) { return run.tune && run.tune->forced; }
 
 bool sends_in_other_order(const Run& run, int nodes) {
   if ((run.op != Op::SendRecv && run.op != Op::Ring) || run.ranks <= nodes || nodes < 2 || run.groups) return false;

@@ -44,9 +44,12 @@ std::string run_place(const results::Run& run);
 /// How many nodes the run's ranks fill, unless that does not come out even or the log contradicts it.
 std::optional<int> nodes_if_full(const results::Run& run, int ranks_per_node);
 
+/// Whether `weft tune` forced its algorithm and protocol. Its speed then says nothing of the cluster's health.
+bool is_forced(const results::Run& run);
+
 /// Whether it is one of the runs between two hosts of which surveys are made.
 inline bool is_pair_run(const results::Run& run) {
-  return run.hosts.size() == 2 && run.nodes.value_or(2) == 2 && !run.rail && !run.groups;
+  return run.hosts.size() == 2 && run.nodes.value_or(2) == 2 && !run.rail && !run.groups && !is_forced(run);
 }
 
 /// Whether a ring of sends leaves a node more than once. The model assumes that it visits the ranks node by node.

@@ -7,7 +7,7 @@
 
 namespace weft::render {
 
-/// The runs that are shown one by one: all but those in a pair survey.
+/// The runs that are shown one by one: all but those in a pair survey, and the variants that `weft tune` forced.
 std::vector<std::size_t> listed_runs(const diagnose::Report& report);
 /// The bus bandwidth that the run would have had if `size` had taken `time`.
 BytesPerSecond rate_in_time(const results::Run& run, Bytes size, Seconds time);

@@ -48,7 +48,7 @@ std::optional<Collapse> collapse_in(std::span<const Row> sweep, Bytes least_size
 /// The first collapse in the run, if enough of its sweeps have one.
 std::optional<Collapse> collapse_of(const Run& run) {
   // Copies within a host's memory slow down when they outgrow its caches, which is no fault.
-  if (run.ranks == 1 || shares_gpus(run) || (!run.on_gpus && run.nodes == 1)) return std::nullopt;
+  if (run.ranks == 1 || shares_gpus(run) || is_forced(run) || (!run.on_gpus && run.nodes == 1)) return std::nullopt;
   std::optional<Collapse> first;
   std::size_t found = 0;
   const std::vector<std::span<const Row>> sweeps = sweeps_of(run);
@@ -78,8 +78,8 @@ void report_collapse(const Run& run, const Collapse& collapse, const std::string
                      ? "Long transfers that slow down point to loss, congestion or heat. Run " + again +
                            ", which watches the NICs' retransmission and pause counters, and watch the GPUs' clocks."
                      : "Run " + again +
-                           ". If it returns at the same sizes, NCCL picks a poor algorithm or protocol there: try "
-                           "NCCL_PROTO and NCCL_ALGO. If it moves, other traffic got in the way.");
+                           ". If it returns at the same sizes, NCCL picks a poor algorithm or protocol there: "
+                           "`weft tune` finds a better one. If it moves, other traffic got in the way.");
 }
 
 }  // namespace

@@ -98,6 +98,7 @@ void check_nodes(Report& report, FindingList& findings) {
   for (Assessment& assessment : report.assessments) {
     const Run& run = *assessment.run;
     if (run.nodes != 1 || run.hosts.size() != 1 || run.ranks < 2 || !run.on_gpus || shares_gpus(run)) continue;
+    if (is_forced(run)) continue;
     if (const Row* largest = largest_row(run); largest != nullptr && largest->size >= kLeastNodeSize)
       sets[{test_name(run), *run.ranks, device_name(run), largest->size, run.algorithm,
             has_nvls_off(*assessment.context)}]

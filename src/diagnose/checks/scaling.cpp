@@ -80,7 +80,7 @@ void check_scaling(Report& report, FindingList& findings) {
   for (std::size_t i = 0; i < report.runs.size(); ++i) {
     const results::Run& run = report.runs[i];
     const results::Row* largest = run.pattern == results::Pattern::All ? largest_row(run) : nullptr;
-    if (largest == nullptr || !run.op || run.ranks < 2 || run.groups) continue;
+    if (largest == nullptr || !run.op || run.ranks < 2 || run.groups || is_forced(run)) continue;
     const int nodes = report.assessments[i].nodes.value_or(0);
     const Key key{*run.op, nodes > 0 ? *run.ranks / nodes : 0, run.backend, run.nodes ? device_name(run) : ""};
     std::size_t& best = best_by_ranks[key].try_emplace(*run.ranks, i).first->second;

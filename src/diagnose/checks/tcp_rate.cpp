@@ -83,7 +83,7 @@ void check_floor(const Assessment& assessment, FindingList& findings) {
   const Run& run = *assessment.run;
   const std::optional<BytesPerSecond> rate = settled_send_rate(assessment);
   // Rails that run together may share a NIC.
-  if (!rate || shares_gpus(run) || (run.rail && !run.alone)) return;
+  if (!rate || shares_gpus(run) || is_forced(run) || (run.rail && !run.alone)) return;
   const cluster::Cluster* cluster = known_cluster(assessment);
   if (cluster == nullptr || has_other_gpus(run, *cluster)) {
     if (*rate >= kMostOverTcp || !has_rdma(assessment)) return;

@@ -6,6 +6,7 @@
 #include "render/html/page.h"
 #include "render/job_views.h"
 #include "render/report_tables.h"
+#include "render/tune_views.h"
 #include "render/views.h"
 
 namespace weft::render {
@@ -168,6 +169,7 @@ std::string html_view(const api::ReportRecord& record) {
   for (const ScalingSeries& series : report.scaling) page.add_chart(scaling_chart(series));
   for (const ScalingSeries& series : report.scaling)
     page.add_folded_table(scaling_title(series), scaling_table(series));
+  add_tuning_section(page, report.runs);
   page.add_section("Runs");
   std::vector<std::size_t> listed = listed_runs(report);
   const std::size_t all = listed.size();

@@ -1,8 +1,10 @@
 // The JSON of `report` and `compare`, which is streamed.
 
+#include "diagnose/measures.h"
 #include "render/job_views.h"
 #include "render/json/json_stream.h"
 #include "render/report_tables.h"
+#include "render/tune_views.h"
 #include "render/views.h"
 #include "results/nccl_facts.h"
 
@@ -26,6 +28,10 @@ void stream_rows(JsonStream& json, const Run& run, const Assessment& assessment)
     stream_timing(json, row.out_of_place);
     json.member("count", row.count).text_member("datatype", row.datatype).text_member("reduction", row.reduction);
     if (row.root) json.member("root", row.root);
+    if (row.algorithm) {
+      json.member("algorithm", kAlgorithmNames.name(*row.algorithm)).text_member("protocol", row.protocol);
+      json.member("channels", row.channels);
+    }
     if (row.in_place) json.object("in_place", [&] { stream_timing(json, *row.in_place); });
     if (!assessment.expected) return;
     json.object("expected", [&] {
@@ -88,6 +94,8 @@ void stream_run(JsonStream& json, const Run& run, const Assessment& assessment) 
   if (run.pattern != Pattern::All) json.member("pattern", kPatternNames.name(run.pattern)).member("alone", run.alone);
   if (run.rail) json.member("rail", run.rail);
   stream_assessment(json, assessment);
+  if (run.tune)
+    json.member("forced", is_forced(run)).text_member("protocol", run.protocol).member("channels", run.channels);
   stream_details(json, run);
   stream_rows(json, run, assessment);
 }
@@ -126,6 +134,7 @@ void write_report_json(const Report& report, std::span<const std::string> warnin
   json.objects("jobs", jobs, [&](const jobs::JobReport& job) { stream_job(json, job); });
   json.objects("pair_sets", report.pair_sets, [&](const PairSet& set) { stream_pair_set(json, set); });
   json.objects("scaling", report.scaling, [&](const ScalingSeries& series) { stream_scaling(json, series); });
+  stream_tuning(json, report.runs);
   json.objects("runs", std::views::iota(std::size_t{0}, report.runs.size()),
                [&](std::size_t index) { stream_run(json, report.runs[index], report.assessments[index]); });
   json.finish();

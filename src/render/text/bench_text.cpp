@@ -171,12 +171,15 @@ std::string bench_nodes(std::span<const Run> runs) {
 
 }  // namespace
 
-std::string bench_heading(const Run& run) {
+std::string sweep_title(const Run& run) {
   const std::string groups = run.groups ? counted(*run.groups, "group") + " of " : "";
   return paragraph(fmt::format("{}: {}{} on {} ({})", bench_title(run), groups, counted(run.ranks.value_or(0), "rank"),
-                               counted(run.nodes.value_or(0), "node"), backend_summary(run))) +
-         bench_line(run,
-                    {"size", "time", "algbw", "busbw", "p50", "p99", "slowest (rank)", "in place", "wrong", "data"});
+                               counted(run.nodes.value_or(0), "node"), backend_summary(run)));
+}
+
+std::string bench_heading(const Run& run) {
+  return sweep_title(run) + bench_line(run, {"size", "time", "algbw", "busbw", "p50", "p99", "slowest (rank)",
+                                             "in place", "wrong", "data"});
 }
 
 std::string bench_row(const Run& run, const Row& row) {

@@ -15,6 +15,9 @@ std::string findings_text(std::span<const Finding> findings);
 /// The verdict and the findings, without the report's tables.
 std::string verdict_text(const diagnose::Report& report);
 
+/// The line above a sweep that is being measured: the operation, the ranks and the back end.
+std::string sweep_title(const results::Run& run);
+
 /// It starts with an empty line, and is empty for a null job.
 std::string own_job_text(const api::OwnJob* own, bool is_search);
 

@@ -260,7 +260,7 @@ void name_program(Run& run, std::string_view program) {
 }
 
 void apply_algorithm(Run& run, const RunHints& hints, std::vector<std::string>& warnings) {
-  if (!run.op) return;
+  if (!run.op || run.tune) return;
   const std::vector<Algorithm> possible = algorithms_of(*run.op);
   const auto applies = [&](std::optional<Algorithm> algorithm) {
     return algorithm && possible.size() > 1 && std::ranges::count(possible, *algorithm) > 0;
