@@ -75,7 +75,7 @@ std::vector<TunerRule> fallback_rules(const TuneSweep& sweep) {
   std::vector<TunerRule> rules;
   for (const Op op : std::ranges::reverse_view(kTunedOps)) {
     // Every communicator has a ring. NCCL takes Simple for the largest sizes unless that is turned off.
-    if (const auto largest = sweep.own->tune->own_choice(op, Bytes(kNoLargestSize)))
+    if (const auto largest = sweep.own->tune->own_choice(op, Bytes(INFINITY)))
       rules.push_back({op, kMostBytesOnOneChannel + 1, kNoLargestSize, {NcclAlgorithm::Ring, largest->protocol}});
   }
   return rules;

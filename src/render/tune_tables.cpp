@@ -32,6 +32,7 @@ Table winners_table(const TuneSweep& sweep) {
 
 std::string gains_remark(const TuneSweep& sweep) {
   if (sweep.has_wrong_data) return "Wrong data arrived, so no variant is advised.";
+  if (sweep.forced.empty()) return "No variant was tried: NCCL offers none of those that were asked for.";
   const std::string& tuner = sweep.own->tune->tuner;
   const std::string own = "NCCL's choice" + (tuner.empty() ? "" : ", made by the tuner " + in_quotes(tuner) + ",");
   std::vector<TunedSize> gains = sweep.sizes;

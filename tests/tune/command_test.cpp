@@ -46,7 +46,7 @@ TEST_F(TuneCommand, FindsEachSizesWinnerAndItsGain) {
   const Json report = tuned(kSweep);
   EXPECT_THAT(winners(report), ElementsAre("ring LL 1 +0%", "ring LL 2 +0%", "tree LL128 null +25%",
                                            "tree LL128 null +25%", "ring Simple 4 +10%", "ring Simple 4 +10%"));
-  EXPECT_THAT(reason_for(report, "nvls Simple"), HasSubstr("does not offer it"));
+  EXPECT_THAT(reason_for(report, "nvls Simple"), HasSubstr("not offered by NCCL"));
   const std::vector<results::Run> runs = saved();
   EXPECT_FALSE(runs.at(0).algorithm);
   for (const results::Run& run : std::span(runs).subspan(1)) {
@@ -77,7 +77,7 @@ TEST_F(TuneCommand, TheFileHasTheWinnersAndElsewhereNcclsChoice) {
 }
 
 TEST_F(TuneCommand, NeverRunsOrAdvisesAProtocolThatIsTurnedOff) {
-  for (const auto& [variable, reason] : {std::pair("TUNABLE_EFA=1", "the network plugin has turned it off"),
+  for (const auto& [variable, reason] : {std::pair("TUNABLE_EFA=1", "turned off by the network plugin"),
                                          std::pair("NCCL_PROTO=Simple", "with NCCL_PROTO=Simple"),
                                          std::pair("TUNABLE_NO_LL128=1", "safe only over some paths")}) {
     const Json report = tuned(std::string(kSweep) + " --proto LL128,Simple", variable);
@@ -124,6 +124,7 @@ TEST_F(TuneCommand, FlagsNarrowTheSweep) {
   std::vector<std::string> forced;
   for (const results::Run& run : saved()) forced.push_back(run.tune->forced ? variant_name(*run.tune->forced) : "");
   EXPECT_THAT(forced, ElementsAre("", "ring Simple", "ring Simple 2ch"));
+  EXPECT_THAT(in_folder(command(std::string(kSweep) + " --algo pat")).out, HasSubstr("No variant was tried"));
 }
 
 TEST_F(TuneCommand, TunesEveryCollectiveInSplitGroupsAndThreads) {

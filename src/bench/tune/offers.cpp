@@ -131,12 +131,12 @@ std::string Offers::why_refused(const TuneVariant& variant, const TunerOffer& of
   const bool has_algorithm = std::ranges::count(offer.allowed, variant.algorithm, &TuneVariant::algorithm) > 0;
   const std::string name = has_algorithm ? "NCCL_PROTO" : "NCCL_ALGO";
   if (const std::string value = users_setting(name); !value.empty())
-    return fmt::format("NCCL does not offer it with {}={}", name, value);
+    return fmt::format("not offered by NCCL with {}={}", name, value);
   if (session_.nccl && session_.nccl->set_by_plugin.contains(name))
-    return fmt::format("the network plugin has turned it off, with {}", name);
+    return fmt::format("turned off by the network plugin, with {}", name);
   if (has_algorithm && variant.protocol == NcclProtocol::LL128)
-    return "NCCL or its tuner has turned it off, as LL128 is safe only over some paths";
-  return "NCCL does not offer it for this hardware, these ranks and this data type";
+    return "turned off by NCCL or its tuner, as LL128 is safe only over some paths";
+  return "not offered by NCCL for this hardware, these ranks and this data type";
 }
 
 std::vector<SkippedVariant> Offers::refused(Op op, const TunerOffer& offer) const {

@@ -1,6 +1,7 @@
 #include "bench/tune/tune.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 #include <utility>
 
@@ -160,7 +161,8 @@ class TuneJob : VariantTimer {
 
   Seconds time_again(const std::optional<TuneVariant>& variant) override {
     force(variant);
-    return sweep_.time_again(workload_, size_, own_time_);
+    // A result file keeps nanoseconds, and a report of it must come to the same winners.
+    return Seconds(std::round(sweep_.time_again(workload_, size_, own_time_).value() * 1e9) / 1e9);
   }
 
   /// On rank 0.

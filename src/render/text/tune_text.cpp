@@ -8,7 +8,7 @@ using namespace diagnose;
 using namespace results;
 
 /// More columns than this do not fit on a terminal.
-constexpr std::size_t kMostCurvesInTable = 6;
+constexpr std::size_t kMostCurvesInTable = 7;
 
 std::string tune_line(const Cells& cells) {
   return fmt::format("{:>10}  {:<22} {:>8}  {:<22} {:>8} {:>10} {:>8} {:>6}\n", cells[0], cells[1], cells[2], cells[3],
@@ -50,6 +50,7 @@ std::string tune_conclusion(std::span<const TuneSweep> sweeps, const std::string
     text += paragraph(gains_remark(sweep), test_name(*sweep.own) + ": ");
     has_gain |= std::ranges::any_of(sweep.sizes, [](const TunedSize& size) { return size.gain.counts; });
   }
+  if (std::ranges::all_of(sweeps, [](const TuneSweep& sweep) { return sweep.forced.empty(); })) return text;
   if (!has_gain) return text + "A tuner would gain nothing here.\n";
   if (config.empty()) return text + "--tuner-config FILE writes the winners for NCCL's example tuner plugin.\n";
   return text + "To apply the winners in a job with these nodes and ranks:\n" +
