@@ -33,8 +33,9 @@ TunedSize tuned_size(const Run& own, const Row& row) {
                   .own_time = row.out_of_place.slowest.value_or(row.out_of_place.time)};
   if (tuned.own && row.channels) tuned.own->channels = *row.channels;
   const auto& confirmations = own.tune->confirmations;
-  const auto confirmation = std::ranges::find(confirmations, row.size, &Confirmation::size);
-  if (const auto gain = confirmation == confirmations.end() ? std::nullopt : gain_of(*confirmation)) {
+  const auto confirmation = std::ranges::lower_bound(confirmations, row.size, {}, &Confirmation::size);
+  const bool has_one = confirmation != confirmations.end() && confirmation->size == row.size;
+  if (const auto gain = has_one ? gain_of(*confirmation) : std::nullopt) {
     tuned.finalist = confirmation->variant;
     tuned.gain = *gain;
     tuned.own_time = gain->own_time;

@@ -4,6 +4,7 @@
 
 #include "bench/wire/sockets.h"
 #include "results/tuning.h"
+#include "support/browser.h"
 #include "tune_runs.h"
 
 namespace weft::test {
@@ -74,6 +75,14 @@ TEST_F(TuneCommand, TheFileHasTheWinnersAndElsewhereNcclsChoice) {
                           "allreduce,65537,18446744073709551615,ring,simple,0,-1,-1"));
   // The plugin is given the gathered size, and not one rank's part.
   EXPECT_THAT(rules("allgather").at(0), "allgather,0,98303,ring,ll,0,1,2");
+}
+
+TEST_F(TuneCommand, ThePageOverlaysTheVariants) {
+  SKIP_WITHOUT_BROWSER();
+  ASSERT_EQ(in_folder(command(kSweep) + " && " + weft_command({"report", "out.json", "--html", "out.html"})).status, 0);
+  const LoadedPage page = load_page(folder.path("out.html"));
+  EXPECT_EQ(page.charts(), 4) << "bandwidth and latency, of all variants and of NCCL's own choice";
+  EXPECT_THAT(page.dom, AllOf(HasSubstr("ring Simple 4ch"), HasSubstr("+25.0%")));
 }
 
 TEST_F(TuneCommand, NeverRunsOrAdvisesAProtocolThatIsTurnedOff) {
