@@ -9,8 +9,7 @@ namespace {
 
 void write_tuner_config(const api::TuneRecord& record, const std::string& path) {
   if (path.empty()) return;
-  if (!record.is_conclusive)
-    return notice(in_quotes(path) + " is not written, since the sweep did not end with the right data");
+  if (!record.is_conclusive) return notice(in_quotes(path) + " is not written after a fault or wrong data");
   write_file(path, render::tuner_config(record.sweeps));
   notice("wrote " + printable(path));
 }

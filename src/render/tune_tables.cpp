@@ -37,9 +37,7 @@ std::string gains_remark(const TuneSweep& sweep) {
   const std::string own = "NCCL's choice" + (tuner.empty() ? "" : ", made by the tuner " + in_quotes(tuner) + ",");
   std::vector<TunedSize> gains = sweep.sizes;
   std::erase_if(gains, [](const TunedSize& size) { return !size.gain.counts; });
-  if (gains.empty())
-    return fmt::format("{} is not beaten by more than the noise at any of {}.", own,
-                       counted(sweep.sizes.size(), "size"));
+  if (gains.empty()) return own + " is not beaten by more than the noise at any size.";
   const TunedSize best = std::ranges::max(gains, {}, [](const TunedSize& size) { return size.gain.gain; });
   return fmt::format("{} is beaten at {} of {}, most at {}, where {} has {} more bandwidth.", own, gains.size(),
                      counted(sweep.sizes.size(), "size"), format_size(best.row->size), variant_name(*best.finalist),

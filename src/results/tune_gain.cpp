@@ -32,11 +32,12 @@ std::optional<TuneGain> gain_of(const Confirmation& confirmation) {
   if (gains.size() <= kMostLostRounds) return std::nullopt;
   std::vector<double> own_times;
   for (const Seconds time : confirmation.own_times) own_times.push_back(time.value());
-  const double gain = median(gains), least = gains[kMostLostRounds];
+  const bool has_all_rounds = gains.size() >= kConfirmationRounds;
+  const double gain = median(gains), least = gains[has_all_rounds ? kMostLostRounds : 0];
   const Seconds own_time(median(own_times));
   return TuneGain{.gain = gain,
-                  .noise = std::max(gain - least, 0.0),
-                  .counts = gains.size() >= kConfirmationRounds && least > 0 && gain >= kLeastGain,
+                  .noise = gain - least,
+                  .counts = has_all_rounds && least > 0 && gain >= kLeastGain,
                   .own_time = own_time,
                   .variant_time = own_time / (1 + gain)};
 }

@@ -18,7 +18,7 @@ inline constexpr double kLeastGain = 0.02;
 
 struct TuneGain {
   double gain = 0;   ///< Of bandwidth, as the median over the rounds: 0.25 is a quarter more.
-  double noise = 0;  ///< How far below that the worst round but one was.
+  double noise = 0;  ///< How far below that the worst round but one was; the worst, if the rounds stopped early.
   bool counts = false;
   Seconds own_time, variant_time;  ///< The median for NCCL's choice, and the time that the gain implies.
 };

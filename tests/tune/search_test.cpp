@@ -86,6 +86,22 @@ TEST(SizeSearch, ASteadyButTinyGainDoesNotCount) {
       counted_gain(MadeUpTimer([](const TuneVariant& variant) { return variant.algorithm == Tree ? 0.99 : 1; })));
 }
 
+TEST(TuneGain, NeedsAllRoundsAndAllowsOneLoss) {
+  Confirmation rounds{.own_times = std::vector(kConfirmationRounds, Seconds(1.5)),
+                      .variant_times = std::vector(kConfirmationRounds, Seconds(1))};
+  rounds.variant_times[0] = Seconds(3);
+  rounds.variant_times[1] = Seconds(1.25);
+  EXPECT_TRUE(gain_of(rounds)->counts);
+  EXPECT_NEAR(gain_of(rounds)->gain, 0.5, 1e-9);
+  EXPECT_NEAR(gain_of(rounds)->noise, 0.3, 1e-9);
+  Confirmation cut_short = rounds;
+  cut_short.own_times.pop_back();
+  EXPECT_FALSE(is_settled(cut_short));
+  EXPECT_FALSE(gain_of(cut_short)->counts);
+  rounds.variant_times[1] = Seconds(1.5);
+  EXPECT_FALSE(gain_of(rounds)->counts);
+}
+
 TEST(SizeSearch, WalksTheChannelCountsWhileTheyMayWin) {
   MadeUpTimer timer([](const TuneVariant& variant) {
     const double channels = variant.channels > 0 ? variant.channels : 16;
