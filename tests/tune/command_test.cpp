@@ -121,6 +121,14 @@ TEST_F(TuneCommand, DropsAVariantInWhosePlaceNcclRanAnother) {
   for (const results::Run& run : saved()) EXPECT_NE(run.algorithm, Algorithm::Tree);
 }
 
+TEST_F(TuneCommand, LeavesAVeryLongAndSlowVariantOutOfLargerSizes) {
+  const Json report = tuned(kSweep, "TUNABLE_CRAWLING=tree");
+  EXPECT_THAT(reason_for(report, "tree LL"), HasSubstr("left out above 1 MiB, where it took 1,500 times as long"));
+  for (const results::Run& run : saved()) {
+    EXPECT_TRUE(run.algorithm != Algorithm::Tree || run.protocol != "LL" || run.rows.size() == 4);
+  }
+}
+
 TEST_F(TuneCommand, NeedsNoLogOfTheChoices) {
   EXPECT_THAT(winners(tuned("--backend tunable --np 2 -n 1 -b 1M -e 4M -f 4", "TUNABLE_SILENT=1")),
               ElementsAre("tree LL128 null +25%", "ring Simple 4 +10%"));

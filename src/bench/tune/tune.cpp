@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <set>
 #include <utility>
 
@@ -20,6 +21,11 @@ using namespace results;
 constexpr std::size_t kLeastTunedBytes = std::size_t{1} << 10, kMostTunedBytes = std::size_t{1} << 30;
 /// Long enough to hide the ranks' differences at the start of a timed loop.
 constexpr Seconds kTuneWindow = milliseconds(20);
+
+/// An operation this long is bound by bandwidth, so a variant that is this many times slower than another will not
+/// catch up at larger sizes. It could take minutes there, or run into the time-out.
+constexpr Seconds kLongOperation = milliseconds(100);
+constexpr double kRetiringSlowdown = 3;
 
 struct TuneTask {
   Workload workload;
@@ -120,6 +126,7 @@ class TuneJob : VariantTimer {
   void sweep(const TuneTask& task, const TuneDetails& details, double effort) {
     workload_ = task.workload;
     corrupting_.clear();
+    retired_.clear();
     const Op op = *workload_.op();
     if (session_.recorder != nullptr) {
       Run empty = session_.empty_run(op, session_.world.members());
@@ -131,9 +138,12 @@ class TuneJob : VariantTimer {
       size_ = size;
       const TunerOffer offer = offers_.agreed(workload_, size);
       SearchSpace space{offer.own, offer.allowed, options_.channels, most_channels_, tuner_.nodes()};
-      std::erase_if(space.variants, [&](const TuneVariant& variant) { return !is_wanted(variant); });
+      std::erase_if(space.variants,
+                    [&](const TuneVariant& variant) { return !is_wanted(variant) || retired_.contains(variant); });
       own_choice_ = offer.own;
       const std::optional<Confirmation> confirmation = search_size(*this, space);
+      const auto times = std::exchange(first_times_, {});
+      if (size != task.sizes.back()) retire_slow_variants(times);
       if (!runs_) continue;
       for (const SkippedVariant& skipped : offers_.refused(op, offer)) {
         if (is_wanted(skipped.variant)) runs_->skip(skipped);
@@ -146,6 +156,18 @@ class TuneJob : VariantTimer {
     if (runs_) runs_->end([&](Run& run) { session_.describe(run); });
   }
 
+  void retire_slow_variants(const std::map<TuneVariant, Seconds>& times) {
+    Seconds fastest = own_time_;
+    for (const auto& [variant, time] : times) fastest = std::min(fastest, time);
+    for (const auto& [variant, time] : times) {
+      if (time < kLongOperation || time < fastest * kRetiringSlowdown) continue;
+      retired_.insert(variant);
+      if (!runs_) continue;
+      runs_->skip({variant, fmt::format("left out above {}, where it took {} times as long as the fastest",
+                                        format_size(Bytes(size_)), format_number(time / fastest))});
+    }
+  }
+
   void force(const std::optional<TuneVariant>& variant) {
     session_.world.barrier();
     tuner_.force(*workload_.op(), variant);
@@ -156,6 +178,7 @@ class TuneJob : VariantTimer {
     Row row = sweep_.measure(workload_, size_);
     const Screening result = session_.world.broadcast(runs_ ? record(variant, std::move(row)) : Screening());
     if (!variant) own_time_ = result.time;
+    if (variant && variant->channels == 0 && result.usable) first_times_[*variant] = result.time;
     return result;
   }
 
@@ -204,6 +227,8 @@ class TuneJob : VariantTimer {
   std::size_t size_ = 0;
   TuneVariant own_choice_;
   Seconds own_time_;
+  std::map<TuneVariant, Seconds> first_times_;  ///< At this size, with NCCL's number of channels.
+  std::set<TuneVariant> retired_;
   // Only on rank 0.
   std::optional<TuneRuns> runs_;
   Row own_row_;

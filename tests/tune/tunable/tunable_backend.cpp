@@ -8,6 +8,7 @@
 //   TUNABLE_NO_LL128    NCCL itself leaves LL128 off
 //   TUNABLE_CORRUPT     an algorithm that gives wrong data
 //   TUNABLE_IGNORED     an algorithm in whose place a ring runs
+//   TUNABLE_CRAWLING    an algorithm that takes a thousand times as long
 //   TUNABLE_SILENT      choices are not logged, as before NCCL 2.27
 //   TUNABLE_INTERFACE   3 for the oldest version of the tuner interface that weft offers
 
@@ -53,6 +54,7 @@ Seconds true_time(Op op, std::size_t bytes, const TuneVariant& ran) {
   if (bytes >= (256 << 10) && ran.channels < kChannels) {
     factor *= op == Op::AllReduce && bytes > (2 << 20) && ran.channels == 4 ? 1 / 1.1 : kChannels / ran.channels;
   }
+  if (names_algorithm("TUNABLE_CRAWLING", ran.algorithm)) factor *= 1000;
   return (microseconds(10) + Bytes(bytes) / gigabytes_per_second(10)) * factor;
 }
 
