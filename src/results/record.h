@@ -16,6 +16,7 @@
 namespace weft::results {
 
 struct NcclFacts;
+struct Rehearsal;
 struct TuneDetails;
 
 /// Percentiles over the iterations. An iteration's time is that of its slowest rank.
@@ -146,6 +147,7 @@ struct Run {
   std::shared_ptr<const LogDetails> log;           ///< Only for another tool's log; never saved.
   /// Only in the runs of `weft tune`. Those with an `algorithm` were forced, and may be slow on a healthy cluster.
   std::shared_ptr<const TuneDetails> tune;
+  std::shared_ptr<const Rehearsal> rehearsal;  ///< Only in the runs of `weft rehearse`, which have no rows.
 };
 
 }  // namespace weft::results

@@ -51,8 +51,9 @@ struct FieldReader {
   static T loaded(const Json& value, const char* key, const FieldRule& rule = {}) {
     if constexpr (std::same_as<T, std::shared_ptr<const NcclFacts>>) {
       return std::make_shared<NcclFacts>(nccl_facts_from_json(value));
-    } else if constexpr (std::same_as<T, std::shared_ptr<const TuneDetails>>) {
-      return std::make_shared<TuneDetails>(loaded<TuneDetails>(value, key, rule));
+    } else if constexpr (requires { typename T::element_type; }) {
+      using Record = std::remove_const_t<typename T::element_type>;
+      return std::make_shared<Record>(loaded<Record>(value, key, rule));
     } else if constexpr (requires(T optional) { *optional; }) {
       return loaded<typename T::value_type>(value, key, rule);
     } else if constexpr (std::same_as<T, bool>) {
@@ -132,6 +133,25 @@ Run loaded_sibling(const Run& first, const Json& line) {
   return run;
 }
 
+void require_whole_rehearsal(const Rehearsal& rehearsal, std::size_t ranks) {
+  const auto is_rank = [&](int rank) { return std::cmp_less(rank, ranks); };
+  const auto is_time = [](Seconds time) { return time > Seconds(); };
+  const auto is_whole = [&](const RehearsedSteps& steps) {
+    return is_time(steps.predicted) && std::ranges::all_of(steps.times, is_time) &&
+           steps.micro_batches <= rehearsal.micro_batches;
+  };
+  if (!is_time(rehearsal.predicted) || rehearsal.steps.empty() || !std::ranges::all_of(rehearsal.steps, is_whole))
+    refuse("steps", "a list of parts of the step, with times above zero");
+  bool has_ranks = rehearsal.compute.empty() || rehearsal.compute.size() == ranks;
+  for (const RehearsedTraffic& traffic : rehearsal.traffic) {
+    has_ranks &= !traffic.groups.empty();
+    for (const RehearsedGroup& group : traffic.groups)
+      has_ranks &= !group.ranks.empty() && std::ranges::all_of(group.ranks, is_rank);
+  }
+  for (const LinkProbe& probe : rehearsal.links) has_ranks &= is_rank(probe.from) && is_rank(probe.to);
+  if (!has_ranks) throw InputError("the rehearsal's ranks are not those of 'rank_info'");
+}
+
 void load_entry(Json& entry, const std::string& source, std::vector<Run>& runs) {
   const std::size_t first = runs.size();
   Run& run = runs.emplace_back(FieldReader::loaded<Run>(entry, "runs"));
@@ -141,6 +161,7 @@ void load_entry(Json& entry, const std::string& source, std::vector<Run>& runs) 
       throw InputError("a hop names a rank that 'rank_info' lacks");
     }
   }
+  if (run.rehearsal) require_whole_rehearsal(*run.rehearsal, run.rank_info.size());
   if (const Json* siblings = FieldReader{entry}.find("more_pairs")) {
     for (const Json& line : *siblings) runs.push_back(loaded_sibling(runs[first], line));
   }

@@ -9,6 +9,7 @@
 
 #include "results/nccl_facts.h"
 #include "results/record.h"
+#include "results/rehearsal.h"
 #include "results/tuning.h"
 
 namespace weft::results {
@@ -170,6 +171,74 @@ void for_each_field(MaybeConst<TuneDetails> auto& tune, auto& field) {
   field("skipped", tune.skipped);
 }
 
+void for_each_field(MaybeConst<RehearsedSteps> auto& steps, auto& field) {
+  field("micro_batches", steps.micro_batches, {.required = true, .least = 1});
+  field("predicted_s", steps.predicted, {.required = true});
+  field("times_s", steps.times);
+}
+
+void for_each_field(MaybeConst<SoloTransfer> auto& solo, auto& field) {
+  field("predicted_s", solo.predicted, {.required = true});
+  field("measured_s", solo.measured, {.required = true});
+  field("like_benchmark", solo.is_like_benchmark, {.implied = false});
+}
+
+void for_each_field(MaybeConst<RehearsedGroup> auto& group, auto& field) {
+  field("ranks", group.ranks, {.required = true});
+  field("measured_s", group.measured, {.required = true});
+  field("alone", group.solo);
+}
+
+void for_each_field(MaybeConst<RehearsedTraffic> auto& traffic, auto& field) {
+  field("name", traffic.name, {.required = true});
+  field("op", traffic.op);
+  field("stage", traffic.stage);
+  field("calls", traffic.calls);
+  field("total_bytes", traffic.bytes);
+  field("size_bytes", traffic.solo_size, {.required = true});
+  field("predicted_s", traffic.predicted, {.required = true});
+  field("groups", traffic.groups, {.required = true});
+}
+
+void for_each_field(MaybeConst<RehearsedCompute> auto& compute, auto& field) {
+  field("stage", compute.stage);
+  field("predicted_s", compute.predicted, {.required = true});
+  field("measured_s", compute.measured, {.required = true});
+}
+
+void for_each_field(MaybeConst<LinkProbe> auto& probe, auto& field) {
+  field("from_rank", probe.from, {.required = true});
+  field("to_rank", probe.to, {.required = true});
+  field("rate_bytes_per_s", probe.rate, {.required = true});
+  field("expected_bytes_per_s", probe.expected);
+  field("in_survey", probe.in_survey, {.implied = true});
+  field("alone", probe.alone, {.implied = false});
+}
+
+void for_each_field(MaybeConst<WrongData> auto& wrong, auto& field) {
+  field("name", wrong.name);
+  field("rank", wrong.rank);
+  field("elements", wrong.elements);
+}
+
+void for_each_field(MaybeConst<Rehearsal> auto& rehearsal, auto& field) {
+  field("job", rehearsal.job);
+  field("layout", rehearsal.layout);
+  field("layout_summary", rehearsal.layout_summary);
+  field("cluster", rehearsal.cluster);
+  field("calibrated", rehearsal.is_calibrated);
+  field("line_rate_bytes_per_s", rehearsal.line_rate);
+  field("mismatch", rehearsal.mismatch);
+  field("micro_batches", rehearsal.micro_batches, {.required = true, .least = 1});
+  field("predicted_s", rehearsal.predicted, {.required = true});
+  field("steps", rehearsal.steps, {.required = true});
+  field("traffic", rehearsal.traffic);
+  field("compute", rehearsal.compute);
+  field("links", rehearsal.links);
+  field("checks", rehearsal.checked_transfers, {.most = std::numeric_limits<int>::max()});
+  field("wrong", rehearsal.wrong);
+}
+
 void for_each_field(MaybeConst<Run> auto& run, auto& field) {
   field("tool", run.tool, {.always = true});
   field("backend", run.backend, {.always = true});
@@ -200,6 +269,7 @@ void for_each_field(MaybeConst<Run> auto& run, auto& field) {
   field("environment", run.environment);
   field("nccl", run.nccl);
   field("tune", run.tune);
+  field("rehearsal", run.rehearsal);
 }
 
 }  // namespace weft::results

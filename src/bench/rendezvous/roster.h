@@ -3,6 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "core/rank_list.h"
+
 namespace weft::bench {
 
 /// Where each rank of the job runs.
@@ -23,8 +25,6 @@ struct Roster {
   [[nodiscard]] std::string describe(const std::vector<int>& some) const;
 };
 
-/// "rank 3", "ranks 1, 8-15"; `ranks` is in ascending order.
-std::string rank_list_text(const std::vector<int>& ranks);
 /// A few hosts by their full names, which can be searched for, and many in Slurm's notation.
 std::string host_list_text(const std::vector<std::string>& hosts);
 
