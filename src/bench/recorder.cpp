@@ -26,6 +26,14 @@ void Recorder::amend(const std::function<void(Run&)>& change) {
   if (!closed_) change(current_);
 }
 
+void Recorder::amend_and_save(const std::function<void(Run&)>& change) {
+  const JobNotes::Writing writing(notes_);
+  const std::lock_guard lock(mutex_);
+  if (closed_) return;
+  change(current_);
+  save_if_due();
+}
+
 void Recorder::add_row(Row row) {
   const JobNotes::Writing writing(notes_);
   const std::lock_guard listening(listener_mutex_);

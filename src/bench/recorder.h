@@ -41,6 +41,8 @@ class Recorder {
   /// Starts the current run, which is saved as incomplete if the job fails.
   void begin(results::Run run);
   void amend(const std::function<void(results::Run&)>& change);
+  /// For a run that grows by something other than rows.
+  void amend_and_save(const std::function<void(results::Run&)>& change);
   void add_row(results::Row row);
   /// Sets the runs that grow in step with the current one. They are saved with its next row, and end with it.
   void set_companions(std::vector<results::Run> runs);

@@ -74,6 +74,7 @@ Session::Session(const BenchOptions& bench_options, const Rendezvous& rendezvous
   for (const auto& [name, pool] : pools) limit = std::min(limit, pool.largest_buffer());
   memory_limit_ = world.broadcast(static_cast<std::size_t>(limit));
   nics_by_rank = world.broadcast(nics_by_rank);
+  shares_gpus_ = world.broadcast(description_.contains("shared_gpu"));
 }
 
 /// A back end that starts on no host is bad input. One that starts on some hosts shows a fault of the others.

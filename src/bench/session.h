@@ -52,6 +52,11 @@ class Session {
   /// Drops the sizes that do not fit in free memory. Throws InputError if even -b does not.
   [[nodiscard]] std::vector<std::size_t> fit_in_memory(std::vector<std::size_t> sizes);
 
+  /// The most that each of a rank's two buffers may hold.
+  [[nodiscard]] std::size_t largest_buffer() const { return memory_limit_; }
+  /// Whether any two ranks take turns on one GPU.
+  [[nodiscard]] bool shares_gpus() const { return shares_gpus_; }
+
   /// On rank 0: a run without results.
   [[nodiscard]] results::Run empty_run(Operation operation, const std::vector<int>& members) const;
   /// On rank 0, records the run that stands for a whole pattern if the job fails during it. Elsewhere does nothing.
@@ -77,6 +82,7 @@ class Session {
   bool first_mention_of(const std::string& topic) { return mentioned_.insert(topic).second; }
 
   bool runs_on_gpus_;
+  bool shares_gpus_ = false;
   std::size_t memory_limit_ = 0;
   std::set<std::string> mentioned_;
   std::map<std::string, std::string> description_;

@@ -21,7 +21,7 @@ constexpr std::size_t kBufferBytes = 3 << 20;
 std::unique_ptr<Backend> open_backend(const BackendOptions& options) {
   static const BackendModule* const module = [] {
     setenv("WEFT_MODULE_PATH", test::build_path("lib/weft").c_str(), 1);
-    return WEFT_IMPORT("ofi", weft_backend_v2)();
+    return WEFT_IMPORT("ofi", weft_backend_v3)();
   }();
   return module->open(options);
 }

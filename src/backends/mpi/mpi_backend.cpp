@@ -7,21 +7,11 @@
 #include <array>
 #include <climits>
 
-#include "bench/backend/host_memory.h"
-#include "core/error.h"
+#include "mpi/mpi_group.h"
 
 namespace weft::mpi {
 namespace {
 using namespace bench;
-
-/// Throws RunError with MPI's error message.
-void require_mpi(int code, const char* call) {
-  if (code == MPI_SUCCESS) return;
-  std::array<char, MPI_MAX_ERROR_STRING> text{};
-  int length = 0;
-  MPI_Error_string(code, text.data(), &length);
-  throw RunError(fmt::format("{} failed: {}", call, text.data()));
-}
 
 /// MPI counts in ints. Larger operations go in pieces of this many elements.
 constexpr std::size_t kMostElements = std::size_t{1} << 30;
@@ -63,10 +53,12 @@ void in_pieces(std::size_t count, std::size_t width, Send send) {
   } while (done < count);
 }
 
-class MpiCommunicator : public HostCommunicator {
+class MpiCommunicator : public MpiGroup {
  public:
-  MpiCommunicator(const Group& group, std::size_t buffer_bytes)
-      : HostCommunicator(buffer_bytes), rank_(group.rank()), ranks_(group.size()) {
+  MpiCommunicator(const Group& group, const ConnectOptions& options)
+      : MpiGroup(options.buffer_bytes, static_cast<const MpiGroup*>(options.shares_buffers_of)),
+        rank_(group.rank()),
+        ranks_(group.size()) {
     MPI_Group world = MPI_GROUP_NULL, chosen = MPI_GROUP_NULL;
     MPI_Comm_group(MPI_COMM_WORLD, &world);
     MPI_Group_incl(world, ranks_, group.members().data(), &chosen);
@@ -101,6 +93,8 @@ class MpiCommunicator : public HostCommunicator {
   }
 
   void wait() override {}
+
+  [[nodiscard]] MPI_Comm handle() const override { return comm_; }
 
  private:
   static bool is_in_place(const Call& call) { return call.input.buffer == call.output.buffer; }
@@ -243,8 +237,10 @@ class MpiBackend : public Backend {
   }
 
   std::unique_ptr<Communicator> connect(Group& group, const ConnectOptions& options) override {
-    return std::make_unique<MpiCommunicator>(group, options.buffer_bytes);
+    return std::make_unique<MpiCommunicator>(group, options);
   }
+
+  std::shared_ptr<ProgramRunner> open_runner(Group& world) override { return make_program_runner(world); }
 };
 
 BackendStatus mpi_status() { return {mpi_library()}; }
@@ -291,7 +287,7 @@ class InitializedMpi : public MpiWorld {
 
 }  // namespace
 
-WEFT_EXPORT const BackendModule* weft_backend_v2() {
+WEFT_EXPORT const BackendModule* weft_backend_v3() {
   static constexpr BackendModule kModule{mpi_status, open_backend<MpiBackend>};
   return &kModule;
 }

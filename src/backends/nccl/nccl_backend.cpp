@@ -13,6 +13,7 @@
 #include "nccl/data_kernels.h"
 #include "nccl/nccl_log.h"
 #include "nccl/nccl_tuner.h"
+#include "nccl/stream_communicator.h"
 
 // The module also loads with an NCCL that is older than its headers.
 #if NCCL_VERSION_CODE >= NCCL_VERSION(2, 27, 0)
@@ -49,16 +50,21 @@ std::optional<ncclDataType_t> nccl_type(DataType type) {
 }
 
 /// One NCCL communicator, with a stream and two buffers on the thread's current GPU.
-class NcclCommunicator : public Communicator {
+class NcclCommunicator : public StreamCommunicator {
  public:
   NcclCommunicator(Group& group, const ConnectOptions& options, NcclLog& log)
       : group_(group), log_(log), fault_tolerant_(options.fault_tolerant) {
     void* memory = nullptr;
     check_cuda(cudaMalloc(&memory, sizeof(unsigned long long)), "allocate memory");
     wrong_.reset(memory);
+    if (const auto* other = static_cast<const NcclCommunicator*>(options.shares_buffers_of)) {
+      send_ = other->send_;
+      receive_ = other->receive_;
+    }
     for (auto* buffer : {&send_, &receive_}) {
+      if (*buffer) continue;
       require_nccl(ncclMemAlloc(&memory, options.buffer_bytes), "ncclMemAlloc");
-      buffer->reset(memory);
+      buffer->reset(memory, ncclMemFree);
     }
     join();
     register_buffers(options.buffer_bytes, options.registration);
@@ -89,12 +95,14 @@ class NcclCommunicator : public Communicator {
     return static_cast<std::int64_t>(wrong);
   }
 
-  void enqueue(const Call& call) override {
-    if (call.parts != nullptr) return exchange_uneven_parts(call);
+  void enqueue(const Call& call) override { enqueue_on(call, stream_.get()); }
+
+  void enqueue_on(const Call& call, cudaStream_t stream) override {
+    if (call.parts != nullptr) return exchange_uneven_parts(call, stream);
     const void* input = at(call.input);
     void* output = at(call.output);
     ncclComm_t comm = comm_.get();
-    cudaStream_t stream = stream_.get();
+
     const std::size_t count = call.count;
     switch (const Op op = std::get<Op>(call.operation)) {
       case Op::AllReduce:
@@ -115,7 +123,7 @@ class NcclCommunicator : public Communicator {
       case Op::Broadcast:
         return require_nccl(ncclBroadcast(input, output, call.bytes(), ncclInt8, call.root, comm, stream),
                             "ncclBroadcast");
-      default: return exchange_parts(op, call);
+      default: return exchange_parts(op, call, stream);
     }
   }
 
@@ -123,9 +131,7 @@ class NcclCommunicator : public Communicator {
     // A network error leaves the kernel running, so the stream is polled, together with the communicator.
     for (cudaError_t state = cudaSuccess; (state = cudaStreamQuery(stream_.get())) != cudaSuccess;) {
       if (state != cudaErrorNotReady) check_cuda(state, "finish an operation on the GPU");
-      ncclResult_t result = ncclSuccess;
-      ncclCommGetAsyncError(comm_.get(), &result);
-      require_nccl(result, "an NCCL operation");
+      check_network();
       group_.check();
       if (marks_passed_ < marks_ && cudaEventQuery(events_[marks_passed_].get()) == cudaSuccess) {
         ++marks_passed_;
@@ -133,6 +139,12 @@ class NcclCommunicator : public Communicator {
       }
       std::this_thread::yield();
     }
+  }
+
+  void check_network() override {
+    ncclResult_t result = ncclSuccess;
+    ncclCommGetAsyncError(comm_.get(), &result);
+    require_nccl(result, "an NCCL operation");
   }
 
   void mark() override {
@@ -243,15 +255,13 @@ class NcclCommunicator : public Communicator {
   }
 
   /// Send/recv, all-to-all, gather and scatter, as grouped sends and receives. NCCL 2.28's own calls do the same.
-  void exchange_parts(Op op, const Call& call) {
+  void exchange_parts(Op op, const Call& call, cudaStream_t stream) {
     const std::size_t bytes = call.bytes();
     const auto send = [&](int peer, int slot) {
-      require_nccl(ncclSend(at(call.input) + slot * bytes, bytes, ncclInt8, peer, comm_.get(), stream_.get()),
-                   "ncclSend");
+      require_nccl(ncclSend(at(call.input) + slot * bytes, bytes, ncclInt8, peer, comm_.get(), stream), "ncclSend");
     };
     const auto receive = [&](int peer, int slot) {
-      require_nccl(ncclRecv(at(call.output) + slot * bytes, bytes, ncclInt8, peer, comm_.get(), stream_.get()),
-                   "ncclRecv");
+      require_nccl(ncclRecv(at(call.output) + slot * bytes, bytes, ncclInt8, peer, comm_.get(), stream), "ncclRecv");
     };
     const bool is_root = group_.rank() == call.root;
     const int to = op == Op::Gather ? call.root : call.to, from = op == Op::Scatter ? call.root : call.from;
@@ -267,14 +277,13 @@ class NcclCommunicator : public Communicator {
     });
   }
 
-  void exchange_uneven_parts(const Call& call) {
+  void exchange_uneven_parts(const Call& call, cudaStream_t stream) {
     in_one_group([&] {
       std::byte *input = at(call.input), *output = at(call.output);
       for (int peer = 0; peer < group_.size(); ++peer) {
         const std::size_t sent = call.parts->sent[peer], received = call.parts->received[peer];
-        if (sent > 0) require_nccl(ncclSend(input, sent, ncclInt8, peer, comm_.get(), stream_.get()), "ncclSend");
-        if (received > 0)
-          require_nccl(ncclRecv(output, received, ncclInt8, peer, comm_.get(), stream_.get()), "ncclRecv");
+        if (sent > 0) require_nccl(ncclSend(input, sent, ncclInt8, peer, comm_.get(), stream), "ncclSend");
+        if (received > 0) require_nccl(ncclRecv(output, received, ncclInt8, peer, comm_.get(), stream), "ncclRecv");
         input += sent;
         output += received;
       }
@@ -297,7 +306,7 @@ class NcclCommunicator : public Communicator {
   bool fault_tolerant_;
   // Destroyed in reverse order: the graph, then the communicator, then the memory that its kernels use.
   CudaStream stream_ = make_stream();
-  Owned<void*, ncclMemFree> send_, receive_;
+  std::shared_ptr<void> send_, receive_;
   Owned<void*, cudaFree> wrong_;
   std::vector<CudaEvent> events_;
   Owned<ncclComm_t, ncclCommAbort> comm_;
@@ -392,6 +401,10 @@ class NcclBackend : public Backend {
     return std::make_unique<NcclCommunicator>(group, options, log_);
   }
 
+  std::shared_ptr<ProgramRunner> open_runner(Group& world) override {
+    return make_program_runner(world, *info_.device_index);
+  }
+
   std::string take_log() override { return std::exchange(first_lines_, {}) + log_.take(); }
 
  private:
@@ -423,7 +436,7 @@ class NcclBackend : public Backend {
 
 }  // namespace
 
-WEFT_EXPORT const BackendModule* weft_backend_v2() {
+WEFT_EXPORT const BackendModule* weft_backend_v3() {
   static constexpr BackendModule kModule{
       .status = nccl_status, .open = open_backend<NcclBackend>, .runs_on_gpus = true};
   return &kModule;

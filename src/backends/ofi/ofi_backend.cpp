@@ -295,7 +295,7 @@ BackendStatus ofi_status() {
 
 }  // namespace
 
-WEFT_EXPORT const BackendModule* weft_backend_v2() {
+WEFT_EXPORT const BackendModule* weft_backend_v3() {
   static constexpr BackendModule kModule{ofi_status, open_backend<OfiBackend>};
   return &kModule;
 }

@@ -9,7 +9,7 @@ const BackendModule& backend_module(std::string_view name) {
   try {
     // A third-party back end is loaded only when the user has set WEFT_MODULE_PATH.
     if (is_own || (std::getenv("WEFT_MODULE_PATH") != nullptr && name.find('/') == name.npos)) {
-      return *WEFT_IMPORT(name, weft_backend_v2)();
+      return *WEFT_IMPORT(name, weft_backend_v3)();
     }
   } catch (const InputError&) {
     if (is_own) throw;

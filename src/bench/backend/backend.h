@@ -101,6 +101,9 @@ struct Call {
   [[nodiscard]] std::size_t bytes() const { return count * width_of(type); }
 };
 
+class Communicator;
+class ProgramRunner;
+
 struct ConnectOptions {
   std::size_t buffer_bytes = 0;  ///< Of each of the two buffers; the same on every rank.
   std::optional<int> nic;        ///< An index in `BackendInfo::nics`. By default, this rank's share of them.
@@ -108,6 +111,8 @@ struct ConnectOptions {
   /// even when a peer is gone.
   bool fault_tolerant = false;
   int registration = 0;  ///< nccl-tests' -R.
+  /// With `Backend::open_runner`: uses the buffers of this communicator, which are at least as large.
+  const Communicator* shares_buffers_of = nullptr;
 };
 
 class Tuner;
@@ -203,6 +208,9 @@ class Backend {
   /// Called by every member of the group, which outlives the communicator. Other groups may connect at the same time.
   virtual std::unique_ptr<Communicator> connect(Group& group, const ConnectOptions& options) = 0;
 
+  /// For rehearsing a step among all ranks of `world`. Null if the back end cannot.
+  virtual std::shared_ptr<ProgramRunner> open_runner(Group& /*world*/) { return nullptr; }
+
   /// What the library has logged since the last call.
   virtual std::string take_log() { return {}; }
 };
@@ -253,6 +261,6 @@ class MpiWorld {
 }  // namespace weft::bench
 
 /// Every back end's module defines this.
-WEFT_EXPORT const weft::bench::BackendModule* weft_backend_v2();
+WEFT_EXPORT const weft::bench::BackendModule* weft_backend_v3();
 /// The mpi module also defines this.
 WEFT_EXPORT void weft_join_mpi_v1(std::unique_ptr<weft::bench::MpiWorld>* world);

@@ -25,9 +25,10 @@ std::optional<Bytes> available_host_memory(const std::filesystem::path& root = "
 /// A communicator whose two buffers are in host memory.
 class HostCommunicator : public Communicator {
  public:
-  /// Throws RunError if there is no room.
-  explicit HostCommunicator(std::size_t buffer_bytes)
-      : stride_(padded_buffer_bytes(buffer_bytes)), memory_(map_host_memory(2 * stride_)) {}
+  /// Throws RunError if there is no room. Given `other`, it uses that one's buffers.
+  explicit HostCommunicator(std::size_t buffer_bytes, const HostCommunicator* other = nullptr)
+      : stride_(other != nullptr ? other->stride_ : padded_buffer_bytes(buffer_bytes)),
+        memory_(other != nullptr ? other->memory_ : map_host_memory(2 * stride_)) {}
 
   void fill(BufferLocation location, const Contents& contents) override { fill_host(at(location), contents); }
   std::int64_t count_wrong(BufferLocation location, const Contents& contents) override {
@@ -35,6 +36,7 @@ class HostCommunicator : public Communicator {
   }
 
  protected:
+  [[nodiscard]] std::size_t buffer_size() const { return stride_; }
   [[nodiscard]] std::byte* at(BufferLocation location) const {
     return memory_.get() + (location.buffer == Buffer::Receive ? stride_ : 0) + location.offset;
   }

@@ -115,7 +115,7 @@ class MimicBackend : public Backend {
 
 }  // namespace
 
-WEFT_EXPORT const BackendModule* weft_backend_v2() {
+WEFT_EXPORT const BackendModule* weft_backend_v3() {
   static constexpr BackendModule kModule{[] { return BackendStatus{"a mimic of NCCL for tests"}; },
                                          open_backend<MimicBackend>};
   return &kModule;

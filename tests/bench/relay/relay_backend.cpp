@@ -78,7 +78,7 @@ class RelayBackend : public Backend {
 
 }  // namespace
 
-WEFT_EXPORT const BackendModule* weft_backend_v2() {
+WEFT_EXPORT const BackendModule* weft_backend_v3() {
   static constexpr BackendModule kModule{
       [] { return BackendStatus{"a relay for tests"}; },
       [](const BackendOptions&) -> std::unique_ptr<Backend> { return std::make_unique<RelayBackend>(); }};
