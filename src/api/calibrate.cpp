@@ -1,6 +1,7 @@
 #include "api/calibrate.h"
 
 #include "api/training/job_flags.h"
+#include "calibrate/rehearsed_runs.h"
 
 namespace weft::api {
 
@@ -28,6 +29,7 @@ CalibrateRecord run_calibrate(const CalibrateRequest& request, const Notes::List
   CalibrateRecord record{request.start.value_or(cluster::Cluster())};
   if (!request.benchmark_paths.empty() || request.step_table_paths.empty()) {
     std::vector<results::Run> runs = read_results(request.benchmark_paths, request.hints, notes).runs;
+    runs = calibrate::with_rehearsed_transfers(std::move(runs), request.start ? &*request.start : nullptr, notes);
     if (!request.start) record.cluster = calibrate::guess_cluster(runs, notes);
     record.network = calibrate::fit_network(record.cluster, std::move(runs));
     record.cluster = record.network->cluster;

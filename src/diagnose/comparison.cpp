@@ -9,6 +9,7 @@
 #include "diagnose/checks/checks.h"
 #include "diagnose/commands.h"
 #include "diagnose/comparison_findings.h"
+#include "diagnose/rehearsal/rehearsals.h"
 #include "results/nccl_facts.h"
 
 namespace weft::diagnose {
@@ -327,8 +328,14 @@ Comparison compare_runs(std::span<const Run> base, std::span<const Run> next, do
   }
   std::ranges::copy_if(after.titles, std::back_inserter(comparison.only_in_new),
                        [&](const std::string& title) { return !matched.contains(title); });
-  if (comparison.runs.empty() &&
-      !findings.any([](const Finding& finding) { return finding.severity == Severity::Error; })) {
+  const Severity of_gaps = gaps.are_allowed ? Severity::Info : Severity::Error;
+  const bool has_failures = findings.any([](const Finding& finding) { return finding.severity == Severity::Error; });
+  const std::vector<std::string> missing_steps = compare_rehearsals(base, next, comparison, findings);
+  if (comparison.runs.empty() && comparison.steps.empty() && !has_failures) {
+    if (!missing_steps.empty()) {
+      throw InputError(fmt::format("nothing can be compared, since the new results do not rehearse {}",
+                                   printable(missing_steps[0])));
+    }
     throw InputError(
         fmt::format("nothing can be compared, since no operation has the same ranks and size on both sides.\n  base: "
                     "{}\n  new:  {}\n"
@@ -336,8 +343,8 @@ Comparison compare_runs(std::span<const Run> base, std::span<const Run> next, do
                     printable(some_titles(before)), printable(some_titles(after))));
   }
   report_regressions(comparison.runs, findings);
-  const Severity of_gaps = gaps.are_allowed ? Severity::Info : Severity::Error;
   report_missing_runs(before, comparison, of_gaps, findings);
+  report_missing_steps(missing_steps, of_gaps, comparison, findings);
   report_unread(gaps.unread, of_gaps, findings);
   if (!before.with_hosts.empty()) report_missing_hosts(base, next, findings);
   comparison.findings = findings.sorted();

@@ -36,6 +36,15 @@ struct ComparedRuns {
   bool is_of_a_survey = false;  ///< The runs were matched by their hosts too.
 };
 
+/// The rehearsals of one job and layout.
+struct ComparedStep {
+  std::string title;
+  Seconds base_time, new_time;
+  double change = 0;  ///< Of the speed: -0.2 is a fifth less.
+  double noise = 0;   ///< How far the steps of one side scatter.
+  Change verdict = Change::Same;
+};
+
 struct Difference {
   std::string kind;  ///< "version", "setting", "environment" or "system".
   std::string name;
@@ -45,6 +54,7 @@ struct Difference {
 struct Comparison {
   double tolerance = 0;
   std::vector<ComparedRuns> runs;
+  std::vector<ComparedStep> steps;
   std::vector<std::string> only_in_base, only_in_new;
   std::vector<Difference> differences;
   std::vector<Finding> findings;

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "diagnose/checks/checks.h"
+#include "diagnose/rehearsal/rehearsals.h"
 
 namespace weft::diagnose {
 namespace {
@@ -45,7 +46,8 @@ Report diagnose(std::span<const results::Run> runs, const cluster::Cluster* clus
     const bool is_explained =
         assessment.run->rows.empty() && criteria.jobs.explained_sources.contains(assessment.run->source);
     if (!is_explained) check_outcome(*assessment.run, findings);
-    check_causes(assessment, findings);
+    // To let ranks share a GPU, weft itself sends NCCL over sockets.
+    if (!assessment.run->rehearsal || !shares_gpus(*assessment.run)) check_causes(assessment, findings);
   }
   check_nodes(report, findings);
   check_speeds(report, findings);
@@ -53,6 +55,7 @@ Report diagnose(std::span<const results::Run> runs, const cluster::Cluster* clus
   check_rails(report, findings);
   check_scaling(report, findings);
   check_deepep(report, findings);
+  check_rehearsals(report, findings);
   check_slowest_pairs(report, findings);
   check_coverage(report, cluster, criteria, findings);
   report.findings = findings.sorted();

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "diagnose/checks/checks.h"
+#include "diagnose/rehearsal/rehearsals.h"
 
 namespace weft::diagnose {
 namespace {
@@ -32,6 +33,7 @@ const Assessment* decisive_unjudged(const Report& report) {
     if (assessment.nodes != 1) judged_across.insert(assessment.run->hosts.begin(), assessment.run->hosts.end());
   }
   for (const Assessment& assessment : report.assessments) {
+    if (!assessment.is_judged && assessment.run->rehearsal && assessment.run->ranks != 1) return &assessment;
     if (assessment.is_judged || assessment.run->rows.empty()) continue;
     const bool crosses = assessment.nodes != 1;
     if ((crosses && !any_across) || leaves_doubt(assessment, crosses ? judged_across : judged_at_all))
@@ -181,7 +183,13 @@ void decide_verdict(Report& report, const JobFindings& jobs) {
                                        run_title(*open->run, open->nodes), open->why_not_judged);
   } else {
     report.verdict = Verdict::Healthy;
-    report.summary = healthy_summary(report) + blind_spot(report);
+    const auto is_judged_benchmark = [](const Assessment& each) { return each.is_judged && !each.run->rehearsal; };
+    std::vector sentences{std::ranges::any_of(report.assessments, is_judged_benchmark)
+                              ? healthy_summary(report) + blind_spot(report)
+                              : "",
+                          rehearsals_summary(report)};
+    std::erase(sentences, "");
+    report.summary = join(sentences, " ");
     if (unjudged == 0) return;
     report.summary += fmt::format(" {} of {} not judged: {}.", format_integer(unjudged),
                                   counted(report.runs.size(), "run") + (unjudged == 1 ? " is" : " are"),

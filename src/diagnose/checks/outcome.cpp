@@ -4,6 +4,7 @@
 #include "diagnose/checks/first_errors.h"
 #include "results/nccl_facts.h"
 #include "results/readers/scan.h"
+#include "results/rehearsal.h"
 
 namespace weft::diagnose {
 namespace {
@@ -41,7 +42,7 @@ std::string step_after_failure(const results::Run& run) {
 bool hung_on_pcie(const results::Run& run) {
   const bool is_silent =
       results::scan::has_any(run.failure, {"ends before", "TIME LIMIT", "CANCELLED", "Test timeout"});
-  return is_silent && run.rows.empty() && run.nodes == 1 && run.ranks > 1 && !shares_gpus(run) &&
+  return is_silent && run.rows.empty() && !run.rehearsal && run.nodes == 1 && run.ranks > 1 && !shares_gpus(run) &&
          is_pcie_card(device_name(run));
 }
 
@@ -50,10 +51,16 @@ std::string title_with_hosts(const results::Run& run) {
   return run.hosts.size() == 2 ? test_name(run) + " between " + join_words(run.hosts, "and") : run_title(run);
 }
 
+std::string rehearsal_progress(const results::Rehearsal& rehearsal) {
+  const auto steps = std::ssize(rehearsal.steps.back().times);
+  return steps == 0 ? "before its first step had ended" : "after " + counted(steps, "step");
+}
+
 void check_completion(const results::Run& run, FindingList& findings) {
   if (run.complete || (run.log && run.log->is_excerpt)) return;
-  const std::string progress =
-      run.rows.empty() ? "before its first result" : "after " + format_size(run.rows.back().size);
+  const std::string progress = run.rehearsal      ? rehearsal_progress(*run.rehearsal)
+                               : run.rows.empty() ? "before its first result"
+                                                  : "after " + format_size(run.rows.back().size);
   const results::Run* const alone = &run;
   const JobErrors errors = errors_of_job({&alone, 1});
   // A host that stopped for its configuration, or for the job's mistake, is no worse than the others.
@@ -97,9 +104,17 @@ void check_completion(const results::Run& run, FindingList& findings) {
   if (!stuck.empty()) finding.evidence("NCCL's set-up began and never ended on {}", hosts_text(stuck));
 }
 
+std::string wrong_rehearsed_data(const results::Rehearsal& rehearsal) {
+  if (rehearsal.wrong.empty()) return "";
+  const auto& [name, rank, elements] = rehearsal.wrong.front();
+  const auto others = std::ssize(rehearsal.wrong) - 1;
+  return fmt::format("{} of {} on rank {}{}", counted(elements, "wrong element"), name, rank,
+                     others > 0 ? ", and more in " + counted(others, "other check") : "");
+}
+
 void check_data(const results::Run& run, FindingList& findings) {
   std::size_t sizes = 0;
-  std::string first;
+  std::string first = run.rehearsal ? wrong_rehearsed_data(*run.rehearsal) : "";
   for (const results::Row& row : run.rows) {
     const auto wrong = wrong_elements(row);
     if (wrong > 0 && sizes++ == 0)

@@ -1,0 +1,38 @@
+#pragma once
+
+// Which hosts and paths a rehearsal's link probes show to be slow. The survey uses it too, to choose its next probes.
+
+#include <span>
+#include <vector>
+
+#include "results/rehearsal.h"
+
+namespace weft::diagnose {
+
+struct JudgedProbe {
+  const results::LinkProbe* probe = nullptr;
+  BytesPerSecond typical;  ///< Of the survey's probes on the same kind of path; zero if there are none.
+  bool is_slow = false;
+};
+
+/// A rank that is slow in one direction with every partner, though the partners are fast with others.
+struct SlowEnd {
+  int rank = 0;
+  bool sends = false;
+  BytesPerSecond rate, typical;
+  int partners = 0;
+};
+
+struct LinkJudgement {
+  std::vector<JudgedProbe> probes;  ///< In the order of the input.
+  std::vector<SlowEnd> ends;
+  std::vector<JudgedProbe> paths;  ///< Slow by themselves, between two ranks that are not.
+  std::size_t unsettled = 0;       ///< Slow beside other probes, and never run alone.
+
+  [[nodiscard]] bool explains(const results::LinkProbe& probe) const;
+};
+
+/// A probe is slow if it loses more than `deficit` against its peers.
+LinkJudgement judge_links(std::span<const results::LinkProbe> probes, double deficit);
+
+}  // namespace weft::diagnose
