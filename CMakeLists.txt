@@ -31,12 +31,12 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 foreach(folder core results cluster network sim layers model parallel step plan configs node bench backends traces
-               diagnose jobs calibrate api render cli)
+               diagnose jobs rehearse calibrate api render cli)
   add_subdirectory(src/${folder})
 endforeach()
 if(CMAKE_UNITY_BUILD)
   # These read settings and print results once a run. Optimising them fully would add a quarter to the build.
-  foreach(target weft weft_api weft_render weft_node weft_configs)
+  foreach(target weft weft_api weft_render weft_node weft_configs weft_rehearse)
     target_compile_options(${target} PRIVATE $<IF:$<BOOL:${WEFT_SANITIZE}>,-O0,-Og>)
   endforeach()
 endif()

@@ -1,1 +1,1 @@
-weft_library(api USES plan configs bench node traces diagnose jobs calibrate)
+weft_library(api USES plan configs bench node traces diagnose jobs rehearse calibrate)

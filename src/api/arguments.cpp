@@ -20,6 +20,14 @@ auto integer_parser(int least, int most) {
 
 }  // namespace
 
+Arguments Arguments::declaring(const std::vector<Flag>& flags) const {
+  Arguments changed = *this;
+  for (const Flag& flag : flags) {
+    for (const std::string_view name : split(flag.names, ',')) changed.values_.try_emplace(std::string(name));
+  }
+  return changed;
+}
+
 const std::vector<std::string>& Arguments::all(std::string_view flag) const {
   const auto found = values_.find(flag);
   if (found == values_.end()) throw std::logic_error(fmt::format("the flag {} is not declared", flag));

@@ -61,6 +61,9 @@ class Arguments {
     return changed;
   }
 
+  /// These arguments, for a reader that asks for flags which the command lacks. They count as not given.
+  [[nodiscard]] Arguments declaring(const std::vector<Flag>& flags) const;
+
   /// What a job's own files say that no flag can: its model, and how it runs its framework. Null without such files.
   [[nodiscard]] const configs::JobConfig* config() const { return config_.get(); }
   [[nodiscard]] Arguments with_config(std::shared_ptr<const configs::JobConfig> config) const {

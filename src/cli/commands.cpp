@@ -39,14 +39,16 @@ Command predict_command();
 Command simulate_command();
 Command plan_command();
 Command explore_command();
+Command rehearse_command();
 Command validate_command();
 Command refit_command();
 Command show_command();
 
 std::vector<Command> all_commands() {
-  std::vector commands{bench_command(),   tune_command(),      check_command(),   report_command(),   compare_command(),
-                       profile_command(), calibrate_command(), predict_command(), simulate_command(), plan_command(),
-                       explore_command(), validate_command(),  refit_command(),   show_command(),     manual_command()};
+  std::vector commands{bench_command(),    tune_command(),    check_command(),     report_command(),
+                       compare_command(),  profile_command(), calibrate_command(), predict_command(),
+                       simulate_command(), plan_command(),    explore_command(),   rehearse_command(),
+                       validate_command(), refit_command(),   show_command(),      manual_command()};
   for (Command& command : commands) command.flags.push_back({"--json", "", "Print one JSON document"});
   return commands;
 }

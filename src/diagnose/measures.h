@@ -49,7 +49,8 @@ bool is_forced(const results::Run& run);
 
 /// Whether it is one of the runs between two hosts of which surveys are made.
 inline bool is_pair_run(const results::Run& run) {
-  return run.hosts.size() == 2 && run.nodes.value_or(2) == 2 && !run.rail && !run.groups && !is_forced(run) && !run.rehearsal;
+  return run.hosts.size() == 2 && run.nodes.value_or(2) == 2 && !run.rail && !run.groups && !is_forced(run) &&
+         !run.rehearsal;
 }
 
 /// Whether a ring of sends leaves a node more than once. The model assumes that it visits the ranks node by node.

@@ -95,7 +95,8 @@ std::optional<Seconds> least_latency(const Run& run) {
 std::vector<std::size_t> listed_runs(const Report& report) {
   std::vector<std::size_t> listed;
   for (std::size_t i = 0; i < report.runs.size(); ++i) {
-    if (!report.assessments[i].in_pair_set && !is_forced(report.runs[i])) listed.push_back(i);
+    if (!report.assessments[i].in_pair_set && !is_forced(report.runs[i]) && !report.runs[i].rehearsal)
+      listed.push_back(i);
   }
   return listed;
 }

@@ -121,17 +121,6 @@ std::vector<std::string> choices_and(std::vector<std::string> names, const char*
   return names;
 }
 
-/// The flags of `bench` that the command lacks count as not given.
-Arguments as_bench_arguments(const Arguments& arguments) {
-  Arguments::Values values;
-  for (const Flag& flag : bench_flags()) {
-    for (const std::string_view name : split(flag.names, ',')) {
-      values.emplace(name, arguments.takes(name) ? arguments.all(name) : std::vector<std::string>());
-    }
-  }
-  return {std::move(values), arguments.operands(), arguments.words()};
-}
-
 }  // namespace
 
 std::vector<Flag> bench_flags() {
@@ -178,7 +167,7 @@ std::vector<Flag> bench_flags() {
 }
 
 BenchRequest read_bench_request(const Arguments& given_arguments) {
-  const Arguments arguments = as_bench_arguments(given_arguments);
+  const Arguments arguments = given_arguments.declaring(bench_flags());
   BenchOptions options{.backend = lower(arguments.text("--backend").value_or("auto"))};
   options.all_operations = lower(arguments.text("--ops").value_or("")) == "all";
   if (const auto given = arguments.text("-o"); given && kOpNames.find(*given)) {

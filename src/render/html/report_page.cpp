@@ -5,6 +5,7 @@
 #include "diagnose/measures.h"
 #include "render/html/page.h"
 #include "render/job_views.h"
+#include "render/rehearsal_views.h"
 #include "render/report_tables.h"
 #include "render/tune_views.h"
 #include "render/views.h"
@@ -160,7 +161,9 @@ std::string html_view(const api::ReportRecord& record) {
   if (!report.findings.empty()) page.add_section("Findings");
   for (const Finding& finding : report.findings) page.add_finding(finding);
   add_job_sections(page, record.jobs);
-  if (!has_benchmarks) return page.html();
+  add_rehearsal_sections(page, report);
+  const auto is_rehearsal = [](const Run& run) { return run.rehearsal != nullptr; };
+  if (!has_benchmarks || std::ranges::all_of(report.runs, is_rehearsal)) return page.html();
   if (!report.pair_sets.empty()) page.add_section("Pairs");
   for (const PairSet& set : report.pair_sets) {
     if (set.failed < set.pairs.size()) page.add_chart(pair_heat_map(set));

@@ -3,6 +3,7 @@
 #include "diagnose/measures.h"
 #include "render/job_views.h"
 #include "render/json/json_stream.h"
+#include "render/rehearsal_views.h"
 #include "render/report_tables.h"
 #include "render/tune_views.h"
 #include "render/views.h"
@@ -132,6 +133,7 @@ void write_report_json(const Report& report, std::span<const std::string> warnin
   json.member("verdict", kVerdictNames.name(report.verdict)).member("summary", report.summary);
   json.member("findings", Json(report.findings)).member("warnings", warnings);
   json.objects("jobs", jobs, [&](const jobs::JobReport& job) { stream_job(json, job); });
+  if (const Json rehearsals = rehearsals_json(report); !rehearsals.empty()) json.member("rehearsals", rehearsals);
   json.objects("pair_sets", report.pair_sets, [&](const PairSet& set) { stream_pair_set(json, set); });
   json.objects("scaling", report.scaling, [&](const ScalingSeries& series) { stream_scaling(json, series); });
   stream_tuning(json, report.runs);
@@ -149,6 +151,12 @@ void write_comparison_json(const Comparison& comparison, const TextWriter& write
     json.member("base", difference.base).member("new", difference.next);
   });
   json.member("only_in_base", comparison.only_in_base).member("only_in_new", comparison.only_in_new);
+  if (!comparison.steps.empty()) {
+    json.objects("steps", comparison.steps, [&](const ComparedStep& step) {
+      json.member("title", step.title).member("base_time_s", step.base_time).member("new_time_s", step.new_time);
+      json.member("change", step.change).member("noise", step.noise).member("verdict", kChangeNames.name(step.verdict));
+    });
+  }
   json.objects("runs", comparison.runs, [&](const ComparedRuns& runs) {
     const Run& base = *runs.base;
     json.member("title", runs.title).text_member("op", base.op ? kOpNames.name(*base.op) : "");

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "core/io/json.h"
+#include "render/rehearsal_views.h"
 #include "render/views.h"
 
 namespace weft::render {
@@ -16,9 +17,9 @@ using namespace sim;
 /// Written as text, since a document of millions of events would take many times the memory.
 class TraceEvents {
  public:
-  void name_rank(int rank, std::string_view noun) {
+  void name_rank(int rank, std::string_view noun, std::string_view place = "") {
     add(fmt::format(R"({{"ph":"M","name":"process_name","pid":{},"args":{{"name":{}}}}})", rank + 1,
-                    quote(fmt::format("{} {}", noun, rank))));
+                    quote(fmt::format("{} {}{}", noun, rank, place))));
     add(fmt::format(R"({{"ph":"M","name":"process_sort_index","pid":{0},"args":{{"sort_index":{0}}}}})", rank + 1));
   }
 
@@ -116,6 +117,26 @@ std::string timeline_trace(const api::StepRecord& record) {
   };
   for (TaskId id = 0; id < graph.tasks().size(); ++id) add(id, graph.tasks()[id].stream);
   for (const TaskGraph::Placement& placement : graph.joins()) add(placement.task, placement.stream);
+  return events.finish();
+}
+
+std::string timeline_trace(const api::RehearseRecord& record) {
+  const std::vector<Ranking::Place> places = rehearsal_rankings(record.report).front().places;
+  const auto shown = std::ranges::find_if(
+      places, [&](const Ranking::Place& place) { return place.planned < record.timelines.size(); });
+  TraceEvents events;
+  std::size_t first_track = 0;
+  for (const rehearse::RankTimeline& rank : record.timelines[shown->planned]) {
+    events.name_rank(rank.rank, "rank", " on " + rank.host);
+    for (std::size_t stream = 0; stream < rank.streams.size(); ++stream)
+      events.name_track(rank.rank, first_track + stream, rank.streams[stream]);
+    for (const rehearse::RankTimeline::Slice& slice : rank.slices) {
+      std::string details = fmt::format(R"("predicted_us":{:.3f})", slice.predicted / microseconds(1));
+      if (slice.size > Bytes()) details += fmt::format(R"(,"size_bytes":{:.0f})", slice.size.value());
+      events.slice(rank.rank, first_track + slice.stream, rank.labels[slice.label], slice.start, slice.end, details);
+    }
+    first_track += rank.streams.size();
+  }
   return events.finish();
 }
 

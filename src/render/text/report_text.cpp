@@ -1,5 +1,6 @@
 #include "diagnose/measures.h"
 #include "render/job_views.h"
+#include "render/rehearsal_views.h"
 #include "render/report_tables.h"
 #include "render/text/parts.h"
 #include "render/tune_views.h"
@@ -65,8 +66,8 @@ std::string verdict_text(const Report& report) {
 
 std::string text_view(const api::ReportRecord& record, bool all_rows) {
   const Report& report = record.report;
-  std::string text =
-      verdict_text(report) + jobs_text(record.jobs) + survey_text(report) + tuning_text(report.runs, all_rows);
+  std::string text = verdict_text(report) + jobs_text(record.jobs) + rehearsals_text(report, all_rows) +
+                     survey_text(report) + tuning_text(report.runs, all_rows);
   if (!all_rows && is_of_jobs_alone(record)) return text;
   std::vector<std::size_t> listed = listed_runs(report);
   const bool in_full = all_rows || listed.size() <= kMostRunsInFull;
