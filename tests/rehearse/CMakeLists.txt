@@ -1,0 +1,1 @@
+weft_tests(rehearse USES rehearse calibrate)
