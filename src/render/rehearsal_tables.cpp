@@ -75,6 +75,8 @@ std::string counters_fact(const Run& run) {
                             : fmt::format("{} ({})", format_rate(busier(host)), host.host);
   };
   const auto [least, most] = std::ranges::minmax(hosts, {}, busier);
+  if (busier(least) > busier(most) * 0.99)
+    return "over a step, by their counters, " + text(most) + ", and alike on the other hosts";
   return fmt::format("over a step, by their counters, from {} to {}", text(least), text(most));
 }
 

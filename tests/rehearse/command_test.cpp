@@ -3,6 +3,7 @@
 #include <set>
 
 #include "rehearse/rehearsals.h"
+#include "support/browser.h"
 
 namespace weft::test {
 namespace {
@@ -109,6 +110,18 @@ TEST_P(Rehearse, RanksThatDoNotMatchTheLayoutAreRefused) {
 
 INSTANTIATE_TEST_SUITE_P(Backends, Rehearse, testing::Values("mpi", "nccl"),
                          [](const auto& each) { return each.param; });
+
+TEST(RehearsalPage, RanksThePlansAndNamesTheSlowHost) {
+  SKIP_WITHOUT_BROWSER();
+  const TempDir folder;
+  const Outcome outcome =
+      run_weft({"report", source_path("tests/golden/inputs/rehearsed"), "--html", folder.path("page.html")});
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  const LoadedPage page = load_page(folder.path("page.html"));
+  EXPECT_EQ(page.charts(), 1);
+  EXPECT_THAT(page.dom, AllOf(HasSubstr("Plan 1 measured fastest"), HasSubstr("tb3 has a slow link"),
+                              HasSubstr("dp reduce-scatter")));
+}
 
 TEST(RehearseOnOfi, IsRefusedWithWhatToUse) {
   SKIP_WITHOUT_BACKEND("ofi");

@@ -1,3 +1,5 @@
+#include <filesystem>
+
 #include "diagnose/rehearsal/step_time.h"
 #include "render/html/page.h"
 #include "render/rehearsal_views.h"
@@ -26,7 +28,7 @@ Chart ranking_chart(const Ranking& ranking) {
 
 void add_rehearsal_sections(HtmlPage& page, const diagnose::Report& report) {
   for (const Ranking& ranking : rehearsal_rankings(report)) {
-    page.add_section("Rehearsal");
+    page.add_section("Rehearsal in " + std::filesystem::path(ranking.places.front().run->source).filename().string());
     page.add_paragraph(ranking.places.front().run->rehearsal->job);
     if (ranking.places.size() > 1) {
       page.add_table(ranking_table(ranking));

@@ -171,7 +171,7 @@ class TunableBackend : public Backend {
 
 }  // namespace
 
-WEFT_EXPORT const BackendModule* weft_backend_v2() {
+WEFT_EXPORT const BackendModule* weft_backend_v3() {
   static constexpr BackendModule kModule{[] { return BackendStatus{"a tunable mimic of NCCL for tests"}; },
                                          open_backend<TunableBackend>};
   return &kModule;
