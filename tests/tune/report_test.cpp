@@ -95,11 +95,10 @@ TEST(TunerRules, CoverEverySizeOnceAndGiveEachMeasuredSizeItsWinner) {
       return TuneVariant{static_cast<NcclAlgorithm>(random() % 2), static_cast<NcclProtocol>(random() % 2)};
     };
     TuneDetails details;
-    for (double least = 0; least < 1e7; least = least * 3 + static_cast<double>(1 + random() % 5000))
+    for (std::size_t least = 0; least < 10'000'000; least = least * 3 + 1 + random() % 5000)
       details.own_choices.push_back({Op::Reduce, Bytes(least), any_variant()});
     results::Run run{.op = Op::Reduce};
-    for (double size = 1; size < 1e7;
-         size = random() % 3 == 0 ? size + 1 : size * static_cast<double>(2 + random() % 7)) {
+    for (std::size_t size = 1; size < 10'000'000; size = random() % 3 == 0 ? size + 1 : size * (2 + random() % 7)) {
       run.rows.push_back({.size = Bytes(size), .out_of_place = {.time = Seconds(1)}});
       details.confirmations.push_back({Bytes(size), any_variant(), std::vector(kConfirmationRounds, Seconds(2)),
                                        std::vector(kConfirmationRounds, Seconds(1.0 + random() % 2))});

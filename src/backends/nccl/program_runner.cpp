@@ -41,7 +41,7 @@ class CudaProgramRunner : public ProgramRunner {
     return times;
   }
 
-  void set_gemm_times(std::vector<Seconds> times) override { gemm_times_ = std::move(times); }
+  void set_gemm_times(const std::vector<Seconds>& times) override { gemm_times_ = times; }
 
   std::vector<TaskTime> run(const Program& program, std::span<Communicator* const> communicators) override {
     communicators_ = communicators;

@@ -57,7 +57,7 @@ class ProgramRunner {
   /// first. Empty where compute is a timed wait.
   virtual std::vector<Seconds> time_gemms() { return {}; }
   /// The times by which a duration becomes a number of GEMMs. With the same on all ranks, a slow GPU takes longer.
-  virtual void set_gemm_times(std::vector<Seconds> /*times*/) {}
+  virtual void set_gemm_times(const std::vector<Seconds>& /*times*/) {}
 
   /// All ranks of the job call it, each with its own program, which may be empty. The first communicator spans the job.
   virtual std::vector<TaskTime> run(const Program& program, std::span<Communicator* const> communicators) = 0;

@@ -176,7 +176,7 @@ class TuneJob : VariantTimer {
   Screening screen(const std::optional<TuneVariant>& variant) override {
     force(variant);
     Row row = sweep_.measure(workload_, size_);
-    const Screening result = session_.world.broadcast(runs_ ? record(variant, std::move(row)) : Screening());
+    const Screening result = session_.world.broadcast(runs_ ? record(variant, row) : Screening());
     if (!variant) own_time_ = result.time;
     if (variant && variant->channels == 0 && result.usable) first_times_[*variant] = result.time;
     return result;

@@ -12,8 +12,8 @@ void add_overlay_charts(HtmlPage& page, const Overlay& overlay) {
   const ChartAxis sizes{"size", ChartUnit::Size, true};
   XyChart bandwidth{sizes, {"bus bandwidth", ChartUnit::Rate}}, latency{sizes, {"time", ChartUnit::Duration, true}};
   for (const Overlay::Curve& curve : overlay.curves) {
-    ChartSeries rates{curve.name, {}, bandwidth.series.empty() ? SeriesStyle::Dashed : SeriesStyle::Line},
-        times = rates;
+    ChartSeries rates{curve.name, {}, bandwidth.series.empty() ? SeriesStyle::Dashed : SeriesStyle::Line};
+    ChartSeries times = rates;
     for (const Row& row : curve.run->rows) {
       if (!rates.points.empty() && row.size.value() <= rates.points.back().x) break;  // A second sweep starts here.
       if (row.size <= Bytes(0) || row.out_of_place.time <= Seconds(0) || wrong_elements(row) > 0) continue;

@@ -52,7 +52,9 @@ Seconds true_time(Op op, std::size_t bytes, const TuneVariant& ran) {
   const bool is_usual = ran.algorithm == Ring && ran.protocol == (bytes < (96 << 10) ? LL : Simple);
   double factor = is_middle && ran.algorithm == Tree && ran.protocol == LL128 ? 0.8 : is_usual ? 1 : 1.5;
   if (bytes >= (256 << 10) && ran.channels < kChannels) {
-    factor *= op == Op::AllReduce && bytes > (2 << 20) && ran.channels == 4 ? 1 / 1.1 : kChannels / ran.channels;
+    factor *= op == Op::AllReduce && bytes > (2 << 20) && ran.channels == 4
+                  ? 1 / 1.1
+                  : static_cast<double>(kChannels) / ran.channels;
   }
   if (names_algorithm("TUNABLE_CRAWLING", ran.algorithm)) factor *= 1000;
   return (microseconds(10) + Bytes(bytes) / gigabytes_per_second(10)) * factor;
