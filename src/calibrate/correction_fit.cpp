@@ -4,11 +4,13 @@
 #include <cmath>
 #include <map>
 #include <optional>
+#include <set>
 #include <tuple>
 #include <utility>
 #include <vector>
 
 #include "core/statistics.h"
+#include "network/collectives/correction.h"
 #include "network/collectives/cost.h"
 
 namespace weft::calibrate {
@@ -24,6 +26,8 @@ constexpr int kMostNeighbours = 5;
 constexpr double kNegligibleDifference = 0.01;
 /// No correction takes the NICs past this share of their line rate.
 constexpr double kMostNicLoad = 0.99;
+/// Factors are taken to recur at the same size only if that lessens the mean miss, as a logarithm, by this much.
+constexpr double kClearlyLessMismatch = 0.04;
 
 /// The logarithms of measured time over the physical model's, for one curve.
 struct Residuals {
@@ -137,6 +141,31 @@ CorrectionCurve rebased(CorrectionCurve curve, const Cluster& cluster, const Col
   return curve;
 }
 
+/// Whether the operation's factors at its largest scale follow those of the smaller scales clearly better at the same
+/// size than at the same size per rank. Only their shape counts, since whole runs differ for other reasons.
+bool recurs_at_whole_size(const Corrections& corrections, Op op) {
+  std::vector<CorrectionCurve> curves = corrections.curves;
+  std::erase_if(curves, [&](const CorrectionCurve& curve) { return curve.op != op || curve.islands == 1; });
+  if (curves.empty()) return false;
+  const auto largest = std::ranges::lower_bound(curves, curves.back().islands, {}, &CorrectionCurve::islands);
+  const auto mismatch = [&](std::set<Op> by_whole_size) {
+    const Corrections smaller{.curves = {curves.begin(), largest}, .by_whole_size = std::move(by_whole_size)};
+    std::vector<double> differences;
+    for (const CorrectionCurve& curve : std::span(largest, curves.end())) {
+      const GroupProfile group{curve.islands * curve.ranks_per_island, curve.islands, curve.ranks_per_island};
+      for (const CorrectionPoint& point : curve.points) {
+        const network::Correction carried =
+            network::correction_for(smaller, op, {curve.algorithm, curve.protocol}, group, point.size, true);
+        differences.push_back(std::log(point.factor / carried.time));
+      }
+    }
+    const double offset = median(differences);
+    for (double& difference : differences) difference = std::abs(difference - offset);
+    return mean(differences);
+  };
+  return mismatch({op}) < mismatch({}) - kClearlyLessMismatch;
+}
+
 /// The highest share of the NICs' line rate in any run.
 std::optional<double> highest_nic_load(const Cluster& fitted, std::span<const Sample> samples) {
   double highest = 0;
@@ -166,6 +195,9 @@ Corrections fit_corrections(const Cluster& start, const Cluster& fitted, std::sp
     result.nic_load = std::max(result.nic_load, earlier->nic_load);
   }
   for (const auto& [key, each] : residuals) result.add(curve_of(key, each));
+  for (const Op op : kAllOps) {
+    if (recurs_at_whole_size(result, op)) result.by_whole_size.insert(op);
+  }
   return result;
 }
 

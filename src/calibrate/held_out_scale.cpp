@@ -16,7 +16,7 @@ namespace {
 using namespace cluster;
 
 /// The share of a class's sizes that each side of its misses covers.
-constexpr double kCoveredShare = 0.85;
+constexpr double kShareWithinMisses = 0.85;
 
 double rounded_miss(double miss) { return miss > 0 ? std::min(std::round(miss * 100) / 100, 10.0) : 0; }
 
@@ -61,8 +61,8 @@ std::optional<HeldOutScale> hold_out_largest_scale(const Cluster& start, std::sp
     Misses& stored = corrections.misses[op];
     for (std::size_t i = 0; i < by_class.size(); ++i) {
       if (by_class.at(i).empty()) continue;
-      stored.faster.at(i) = rounded_miss(-percentile(by_class.at(i), 1 - kCoveredShare));
-      stored.slower.at(i) = rounded_miss(percentile(by_class.at(i), kCoveredShare));
+      stored.faster.at(i) = rounded_miss(-percentile(by_class.at(i), 1 - kShareWithinMisses));
+      stored.slower.at(i) = rounded_miss(percentile(by_class.at(i), kShareWithinMisses));
     }
   }
   return HeldOutScale{nodes, median(errors), bulk_errors.empty() ? std::nullopt : std::optional(median(bulk_errors))};

@@ -101,12 +101,17 @@ void read_correction(Corrections& corrections, const Setting& setting) {
     Misses& both = corrections.misses[kOpNames.parse(path[0])];
     BySizeClass& misses = path[1] == "faster" ? both.faster : both.slower;
     std::ranges::copy(kinds::list(kinds::number(0, 10), misses.size()).parse(setting.value), misses.begin());
+  } else if (path.size() == 2 && path[1] == "by_whole_size") {
+    const Op op = kOpNames.parse(path[0]);
+    corrections.by_whole_size.erase(op);
+    if (kinds::yes_or_no().parse(setting.value)) corrections.by_whole_size.insert(op);
   } else if (path.size() == 3) {
     corrections.add(read_curve(kOpNames.parse(path[0]), path[1], path[2], setting));
     if (corrections.curves.size() > kMostCurves)
       throw InputError(fmt::format("there are more than the limit of {} corrections", format_integer(kMostCurves)));
   } else {
-    throw InputError("the keys here are on_gpus, nic_load, OP.faster, OP.slower and such as all_reduce.8x4.ring");
+    throw InputError(
+        "the keys here are on_gpus, nic_load, OP.faster, OP.slower, OP.by_whole_size and such as all_reduce.8x4.ring");
   }
 }
 
@@ -120,6 +125,8 @@ std::vector<SettingLine> correction_lines(const Corrections& corrections) {
     lines.push_back({parent + "faster", list({misses.faster.begin(), misses.faster.end()})});
     lines.push_back({parent + "slower", list({misses.slower.begin(), misses.slower.end()})});
   }
+  for (const Op op : corrections.by_whole_size)
+    lines.push_back({fmt::format("{}{}.by_whole_size", prefix, kOpNames.name(op)), "true"});
   for (const CorrectionCurve& curve : corrections.curves) lines.push_back(curve_line(curve));
   return lines;
 }

@@ -5,6 +5,7 @@
 #include <array>
 #include <map>
 #include <optional>
+#include <set>
 #include <string_view>
 #include <tuple>
 #include <vector>
@@ -48,6 +49,8 @@ struct Corrections {
   bool on_gpus = true;                  ///< Those of MPI say nothing of NCCL, nor the reverse.
   std::vector<CorrectionCurve> curves;  ///< In the order of their keys, each of which appears once.
   std::map<Op, Misses> misses;
+  /// Operations whose factors were seen to recur at the same size, though they send one shard to each rank.
+  std::set<Op> by_whole_size;
   std::optional<double> nic_load;  ///< The highest share of the NICs' line rate that any run showed.
 
   /// Replaces any curve with the same key.

@@ -69,12 +69,15 @@ TEST(PredictCommand, TakesAPlacementByIndexOrByName) {
 }
 
 TEST(PredictCommand, RefusesWhatItCannotRun) {
-  const std::map<std::vector<std::string>, std::string> causes{{{"--nodes", "999999"}, "limit"},
-                                                               {{"-b", "2G", "-e", "1G"}, "above"},
-                                                               {{"-b", "1", "-i", "1"}, "limit"},
-                                                               {{"--op", "alltoall", "--algo", "tree"}, "direct"},
-                                                               {{"--gpus", "32", "--nodes", "2"}, "32 ranks"},
-                                                               {{"--op", "alltoall", "-e", "1K"}, "raise -e"}};
+  const std::map<std::vector<std::string>, std::string> causes{
+      {{"--nodes", "999999"}, "limit"},
+      {{"-b", "2G", "-e", "1G"}, "above"},
+      {{"-b", "1", "-i", "1"}, "limit"},
+      {{"--op", "alltoall", "--algo", "tree"}, "direct"},
+      {{"--algo", "nvls-tree", "--protocol", "LL"}, "only the protocol Simple"},
+      {{"--op", "sendrecv", "--protocol", "LL"}, "cannot be chosen"},
+      {{"--gpus", "32", "--nodes", "2"}, "32 ranks"},
+      {{"--op", "alltoall", "-e", "1K"}, "raise -e"}};
   for (auto [arguments, cause] :
        std::vector<std::pair<std::vector<std::string>, std::string>>(causes.begin(), causes.end())) {
     arguments.insert(arguments.begin(), {"predict", "--cluster", "dgx-h100"});
@@ -93,6 +96,9 @@ TEST(CalibrateCommand, WritesAFileThatPredictsItsLogAndKnowsItsReach) {
               AllOf(HasSubstr("# fitted"), HasSubstr("not determined"), HasSubstr("median error")));
   const Json json = predicted({"--cluster", out, "--nodes", "4,32", "-b", "16G", "-e", "16G"});
   EXPECT_NEAR(json["runs"][0]["rows"][0]["busbw_bytes_per_s"].get<double>(), 250e9, 5e9);
+  const Json &measured = json["runs"][0]["rows"][0]["time_range_s"],
+             &larger = json["runs"][1]["rows"][0]["time_range_s"];
+  EXPECT_GT(larger[1].get<double>() / larger[0].get<double>(), measured[1].get<double>() / measured[0].get<double>());
   EXPECT_EQ(json["runs"][1]["extrapolation"], 8);
   EXPECT_THAT(dump_json(json["findings"]), HasSubstr("beyond_calibration"));
 }
@@ -117,6 +123,28 @@ TEST(CalibrateCommand, TakesMeasuredStepsThatSimulateThenReproduces) {
   ASSERT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_LT(step_time("dgx-h100", 512, 2) / step_time(site, 512, 2), 0.8);
   EXPECT_NEAR(step_time(tuned, 512, 2) / step_time(site, 512, 2), 1, 0.03);
+}
+
+TEST(CalibrateCommand, CorrectionsReachStepsAndLeaveTheSearchExact) {
+  const TempDir folder;
+  const std::string curves = "{ring: [1MiB 0.5, 32MiB 6, 128MiB 0.6, 1GiB+ 0.8]}";
+  const std::string corrected = folder.write(
+      "c.yaml",
+      fmt::format("base: dgx-a100\ncorrections: {{all_gather: {{1x4: {0}, 2x4: {0}}}, all_reduce: {{2x4: {0}}}}}",
+                  curves));
+  const auto best_times = [](const std::string& cluster, std::vector<std::string> arguments) {
+    arguments.insert(arguments.begin(),
+                     {"plan", "--json", "--model",     "llama-3.2-1b",   "--cluster", cluster, "--gpus",
+                      "16",   "--seq",  "4096",        "--global-batch", "16",        "--pp",  "1",
+                      "--cp", "1",      "--recompute", "none",           "--top",     "3"});
+    const Json found = parse_json(run_weft(arguments).out, "output");
+    std::vector<double> times;
+    for (const Json& plan : found.at("plans")) times.push_back(plan["step_time_s"].get<double>());
+    return times;
+  };
+  const std::vector<double> pruned = best_times(corrected, {});
+  EXPECT_EQ(pruned, best_times(corrected, {"--exhaustive"}));
+  EXPECT_NE(pruned, best_times("dgx-a100", {}));
 }
 
 TEST(CalibrateCommand, FailureLeavesEarlierFilesAlone) {

@@ -24,8 +24,7 @@ namespace {
 using namespace calibrate;
 using namespace cluster;
 using namespace network;
-using ::testing::Contains;
-using ::testing::HasSubstr;
+using ::testing::Contains, ::testing::HasSubstr;
 
 Benchmark on_full_nodes(Op op, int nodes) { return {op, 8 * nodes, nodes}; }
 
@@ -85,6 +84,21 @@ TEST(RobustFit, LeavesAMistunedChoiceAtItsOwnScale) {
   };
   EXPECT_GT(ratio(4), 1.5);
   EXPECT_NEAR(ratio(64), 1, 0.1);
+}
+
+TEST(RobustFit, FindsWhetherSlowSizesRecurBySizeOrBySizePerRank) {
+  const Cluster start = cluster_preset("dgx-a100");
+  for (const bool per_rank : {false, true}) {
+    const auto run_on = [&](int nodes) {
+      const auto flaw = [&](Bytes size) { return is_middle(per_rank ? size / nodes : size) ? 2.0 : 1.0; };
+      return sweep_of(start, on_full_nodes(Op::AllToAll, nodes), flaw);
+    };
+    const Cluster fitted = fit_network(start, {run_on(2), run_on(4)}).cluster;
+    for (const results::Row& row : run_on(32).rows) {
+      EXPECT_NEAR(time_on(fitted, on_full_nodes(Op::AllToAll, 32), row.size) / row.out_of_place.time, 1, 0.15)
+          << per_rank << " " << row.size.value();
+    }
+  }
 }
 
 TEST(RobustFit, PredictsNoisyRunsWithinTheRange) {

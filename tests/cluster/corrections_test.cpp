@@ -22,6 +22,7 @@ corrections:
   nic_load: 0.7
   all_reduce:
     slower: [0.1, 0.8, 0]
+    by_whole_size: yes
     4x8:
       tree/LL: [8 1.2, 1KiB 1.1 2.5]
       nvls-tree: [1073736000 0.9, 1GiB+ 0.95]
@@ -37,6 +38,7 @@ TEST(Corrections, AreReadAndWrittenBack) {
   const Corrections* corrections = usable_corrections(again);
   ASSERT_NE(corrections, nullptr);
   EXPECT_EQ(corrections->misses.at(Op::AllReduce).slower[1], 0.8);
+  EXPECT_TRUE(corrections->by_whole_size.contains(Op::AllReduce));
   ASSERT_EQ(corrections->curves.size(), 2U);
   EXPECT_EQ(corrections->curves[0].protocol, Protocol::Ll);
   EXPECT_EQ(corrections->curves[0].points[1].as_chosen, 2.5);

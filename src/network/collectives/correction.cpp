@@ -82,7 +82,8 @@ Correction correction_for(const cluster::Corrections& corrections, Op op, Method
   double sum = 0, sum_at_largest = 0, weights = 0, coverage = 0;
   for (const CorrectionCurve* curve : curves) {
     if (curve->algorithm != method.algorithm || curve->protocol != method.protocol) continue;
-    const CurveReading reading = read_at(*curve, equivalent_size(*curve, group, std::max(size, Bytes(1))));
+    const Bytes there = corrections.by_whole_size.contains(curve->op) ? size : equivalent_size(*curve, group, size);
+    const CurveReading reading = read_at(*curve, std::max(there, Bytes(1)));
     // A measured scale decides alone, and beyond the last one the nearest has most of the say.
     const double near = likeness(curve->islands, group.islands);
     const double weight = reading.coverage * near * near / (1e-9 - std::log(near));

@@ -10,7 +10,7 @@ std::string limit_words(const network::Prediction& row) {
 }
 
 /// "1.20 to 1.55 ms", or "950 us to 1.55 ms".
-std::string range_words(network::TimeRange range) {
+std::string likely_range_cell(network::TimeRange range) {
   if (range.high == Seconds()) return "-";
   std::string low = format_duration(range.low);
   const std::string high = format_duration(range.high);
@@ -24,7 +24,7 @@ std::string predicted_rows_table(const api::PredictedRun& run) {
   for (const api::PredictedRow& row : run.rows) {
     std::string method(kAlgorithmNames.name(row.algorithm));
     if (row.protocol.starts_with("LL")) method += " " + row.protocol;
-    table.add_row({format_size(row.size), format_duration(row.time), range_words(row.range), rate(row.algbw),
+    table.add_row({format_size(row.size), format_duration(row.time), likely_range_cell(row.range), rate(row.algbw),
                    rate(row.busbw), cell_of(row.wire_utilization, format_percent, "-"), method, limit_words(row)});
   }
   return table.text(2);
