@@ -162,7 +162,11 @@ class ParameterProblem {
   /// Fits the bandwidths, and settles the latencies that the small sizes show.
   void fit_ends() {
     std::vector<std::size_t> shown = free_;
-    std::erase_if(shown, [&](std::size_t i) { return is_latency(i) && !shows_in_small_sizes(i); });
+    std::erase_if(shown, [&](std::size_t i) {
+      if (!is_latency(i)) return false;
+      // These have no other chance, so any sign of them will do.
+      return !lengthens_small_sizes(i, needs_small_sizes(all_fitted_parameters()[i].parameter) ? 1.001 : 1.2);
+    });
     free_ = shown;
     for (int round = 0; round < 3; ++round) {
       solver_.scan(point_, free_);
@@ -172,6 +176,10 @@ class ParameterProblem {
       point_[fabric] = start_[fabric] = std::log(FittedParameters(at(point_))[FittedParameter::FabricEfficiency]);
       free_.push_back(fabric);
     }
+    // A bandwidth that no large size shows may have stood in for a latency so far.
+    release_undetermined(false);
+    solver_.scan(point_, free_);
+    solver_.descend(point_, free_);
     release_undetermined(true);
     std::ranges::copy_if(free_, std::back_inserter(settled_), is_latency);
     std::erase_if(free_, is_latency);
@@ -201,13 +209,14 @@ class ParameterProblem {
     }
     release_undetermined(true);
     release_undetermined(false);
+    solver_.descend(point_, free_);
   }
 
-  /// Whether tripling the latency would lengthen some small size by a fifth.
-  bool shows_in_small_sizes(std::size_t unknown) {
+  /// Whether tripling the latency would lengthen some small size by this factor.
+  bool lengthens_small_sizes(std::size_t unknown, double factor) {
     Point moved = point_;
     moved[unknown] += std::log(3);
-    return moves_rows(moved, small_rows_, std::log(1.2) / kSmallNoise);
+    return moves_rows(moved, small_rows_, std::log(factor) / kSmallNoise);
   }
 
   const Cluster& at(const Point& point) {

@@ -127,6 +127,15 @@ TEST(RobustFit, PredictsNoisyRunsWithinTheRange) {
   EXPECT_GT(mean(held), 0.85);
 }
 
+TEST(RobustFit, FindsALatencyFarFromItsDefaultInAShortSweep) {
+  const Cluster start = cluster_preset("dgx-a100");
+  Cluster truth = start;
+  truth.achieved[FittedParameter::NicLatency] = 300e-6;
+  results::Run run = sweep_of(truth, on_full_nodes(Op::SendRecv, 2));
+  run.rows.resize(3);
+  EXPECT_NEAR(FittedParameters(fit_network(start, {run}).cluster)[FittedParameter::NicLatency], 300e-6, 15e-6);
+}
+
 TEST(RobustFit, IgnoresASizeThatWasDisturbedOnlyOutOfPlace) {
   const Cluster start = cluster_preset("dgx-a100");
   const Benchmark benchmark = on_full_nodes(Op::AllGather, 4);
