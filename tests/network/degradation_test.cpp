@@ -115,6 +115,16 @@ TEST(WorseHardware, IsNeverFaster) {
   EXPECT_GT(slowed, 300) << "most of the changes must matter";
 }
 
+// With these settings, NCCL's estimate for three NICs prefers a ring that takes half the time of its tree for four.
+TEST(WorseHardware, ANicThatIsDownDoesNotBringABetterAlgorithm) {
+  const auto time = [](const std::string& fault) {
+    const std::string p4d =
+        "base: p4d.24xlarge\nnccl: {protocols: [LL, Simple]}\nachieved: {nic_latency: 70us, nic_bulk_latency: 90us}\n";
+    return BenchmarkModel(cluster_from(p4d + fault), {Op::AllReduce, 32, 4}).predict(mebibytes(4)).time;
+  };
+  EXPECT_GE(time("down: [node0/nic0]"), time(""));
+}
+
 // NCCL reads these rates and counts, and chooses its method and its channels by them.
 TEST(WorseHardware, ThatNcclSeesIsFasterOnlyWhereNcclChoosesOtherwise) {
   for (unsigned seed = 0; seed < 300; ++seed) {
