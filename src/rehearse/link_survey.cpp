@@ -16,7 +16,7 @@ constexpr Bytes kConnectingBytes = kibibytes(64), kLeastProbeBytes = mebibytes(1
 /// Noise only slows a probe, so a slow one runs again this often, and its best time counts.
 constexpr int kProbeRetries = 2;
 /// These bound the survey's time on a fabric where much is slow.
-constexpr std::size_t kMostRetested = 128, kMostFollowedUp = 16;
+constexpr std::size_t kMostRetested = 128, kMostFollowedUp = 16, kMostBelowModel = 8;
 
 class LinkSurvey {
  public:
@@ -67,8 +67,8 @@ class LinkSurvey {
       probes_.push_back({hops[i].from, hops[i].to, bytes_ / times[i], fabric_.expect(hops[i], bytes_)});
   }
 
-  /// Returns whether the hop has reached the typical rate.
-  bool run_alone(ProbeHop hop, BytesPerSecond typical) {
+  /// Returns whether the hop is fast enough to be healthy.
+  bool run_alone(ProbeHop hop, BytesPerSecond enough) {
     auto probe =
         std::ranges::find_if(probes_, [&](const LinkProbe& p) { return p.from == hop.from && p.to == hop.to; });
     if (probe == probes_.end()) {
@@ -77,11 +77,11 @@ class LinkSurvey {
     }
     probe->alone = true;
     probe->rate = std::max(probe->rate, bytes_ / fabric_.measure({hop}, bytes_).front());
-    return probe->rate >= typical * (1 - diagnose::kLeastProbeDeficit);
+    return probe->rate >= enough;
   }
 
   /// Tries one end with other partners, near ones and then far ones, until one is fast.
-  void try_partners(ProbeHop slow, bool sends, BytesPerSecond typical) {
+  void try_partners(ProbeHop slow, bool sends, BytesPerSecond enough) {
     const int rank = sends ? slow.from : slow.to, away = sends ? -1 : 1;
     const auto [island, rail] = places_.at(rank);
     std::vector<int> tried{slow.from, slow.to};
@@ -89,28 +89,34 @@ class LinkSurvey {
       const std::optional<int> partner = rank_at(island + away * distance, rail);
       if (!partner || std::ranges::count(tried, *partner) > 0) continue;
       tried.push_back(*partner);
-      if (run_alone(sends ? ProbeHop{rank, *partner} : ProbeHop{*partner, rank}, typical)) return;
+      if (run_alone(sends ? ProbeHop{rank, *partner} : ProbeHop{*partner, rank}, enough)) return;
     }
   }
 
   void follow_up_slow_probes() {
     struct Suspect {
       ProbeHop hop;
-      BytesPerSecond typical;
+      BytesPerSecond enough;
       double share;
     };
     std::vector<Suspect> suspects;
-    for (const auto& [probe, typical, is_slow] : diagnose::judge_links(probes_, diagnose::kLeastProbeDeficit).probes) {
-      if (is_slow) suspects.push_back({{probe->from, probe->to}, typical, probe->rate / typical});
+    std::size_t below_model = 0;
+    for (const auto& [probe, typical, is_slow, is_below_model] :
+         diagnose::judge_links(probes_, diagnose::kLeastProbeDeficit).probes) {
+      if (!is_slow && (!is_below_model || ++below_model > kMostBelowModel)) continue;
+      const BytesPerSecond enough =
+          std::max(typical * (1 - diagnose::kLeastProbeDeficit),
+                   probe->expected.value_or(BytesPerSecond()) * (1 - diagnose::kProbeDeficitToModel));
+      suspects.push_back({{probe->from, probe->to}, enough, probe->rate / enough});
     }
     std::ranges::stable_sort(suspects, {}, &Suspect::share);
     suspects.resize(std::min(suspects.size(), kMostRetested));
     std::size_t followed_up = 0;
-    for (const auto& [hop, typical, share] : suspects) {
+    for (const auto& [hop, enough, share] : suspects) {
       bool has_recovered = false;
-      for (int retry = 0; retry < kProbeRetries && !has_recovered; ++retry) has_recovered = run_alone(hop, typical);
+      for (int retry = 0; retry < kProbeRetries && !has_recovered; ++retry) has_recovered = run_alone(hop, enough);
       if (has_recovered || ++followed_up > kMostFollowedUp) continue;
-      for (const bool sends : {true, false}) try_partners(hop, sends, typical);
+      for (const bool sends : {true, false}) try_partners(hop, sends, enough);
     }
   }
 

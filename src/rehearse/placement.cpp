@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <map>
 
+#include "cluster/wiring.h"
 #include "diagnose/hardware.h"
 #include "diagnose/measures.h"
+#include "network/network.h"
 
 namespace weft::rehearse {
 namespace {
@@ -59,6 +61,20 @@ parallel::Job placed_job(parallel::Job job, const bench::Roster& roster) {
     }
   }
   return job;
+}
+
+std::optional<BytesPerSecond> lone_host_rate(const cluster::Cluster& cluster, const bench::Roster& roster) {
+  const std::vector<int> nodes = named_nodes(cluster, roster);
+  if (!nodes.empty() && std::ranges::is_sorted(nodes)) return std::nullopt;
+  cluster::Cluster whole = cluster;
+  whole.nodes = std::max(cluster.nodes, cluster.installed_nodes);
+  whole.faults.clear();
+  const cluster::Wiring wiring(whole);
+  const int last = whole.nodes - 1;
+  const bool fills_leaves =
+      std::ssize(roster.hosts) == whole.nodes && wiring.leaves().first(wiring.leaves().of(last)) < last;
+  if (!wiring.has_leaves() || fills_leaves || last == 0) return std::nullopt;
+  return network::Network(whole).send(0, last * whole.gpus_per_node, gibibytes(1)).uncontended_rate();
 }
 
 std::string cluster_mismatch(const parallel::Job& job, const bench::Roster& roster, const RankHardware& hardware) {

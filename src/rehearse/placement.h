@@ -13,6 +13,10 @@ namespace weft::rehearse {
 /// order.
 parallel::Job placed_job(parallel::Job job, const bench::Roster& roster);
 
+/// The rate of a send from one end of the cluster to the other, if the job's hosts could be anywhere in it, so that one
+/// may be alone on its leaf.
+std::optional<BytesPerSecond> lone_host_rate(const cluster::Cluster& cluster, const bench::Roster& roster);
+
 /// What the ranks run on.
 struct RankHardware {
   bool on_gpus = false, shares_gpus = false;

@@ -8,7 +8,10 @@
 #include <utility>
 
 #include "core/unit_text.h"
+#include "diagnose/rehearsal/links.h"
 #include "diagnose/rehearsal/step_time.h"
+#include "diagnose/rehearsal/thresholds.h"
+#include "diagnose/report.h"
 #include "parallel/job_text.h"
 #include "rehearse/link_survey.h"
 #include "rehearse/placement.h"
@@ -153,8 +156,9 @@ void announce_layout(Session& session, const ScriptedStep& step, int steps, std:
                                        parallel::layout_summary(step.scripts.back().layout()), format_duration(time))});
 }
 
-/// All ranks. `record` has the links, if they belong with this layout.
-void rehearse_layout(RankEngine& engine, const RehearsalOptions& options, const ScriptedStep& step, Rehearsal record) {
+/// All ranks. `survey` is called before the steps and after them, and may set the record's links.
+void rehearse_layout(RankEngine& engine, const RehearsalOptions& options, const ScriptedStep& step, Rehearsal record,
+                     const std::function<void(Rehearsal&)>& survey) {
   Session& session = engine.session;
   std::vector<NicTraffic> counters;
   const auto save = [&] {
@@ -166,6 +170,8 @@ void rehearse_layout(RankEngine& engine, const RehearsalOptions& options, const 
     });
   };
   save();
+  survey(record);
+  save();
   LayoutRun run(engine, step);
   session.link.fail_on_error([&] {
     run.check_data(record);
@@ -174,6 +180,8 @@ void rehearse_layout(RankEngine& engine, const RehearsalOptions& options, const 
     counters = run.run_steps(options.steps, record, save);
     save();
     run.run_solos(record);
+    save();
+    survey(record);
     save();
     if (!options.on_timeline) return;
     std::vector<RankTimeline> timelines = run.gather_timelines(timeline_ranks(record));
@@ -212,16 +220,23 @@ void rehearse_layouts(Session& session, const RehearsalOptions& options) {
   if (session.recorder != nullptr) session.recorder->amend([&](Run& run) { run = empty_rehearsal(session); });
   RankEngine engine(session, buffer_bytes);
   session.link.fail_on_error([&] {
-    std::vector<LinkProbe> links = probe_links(engine, job, steps.front().scripts.back(), mismatch.empty());
+    bool is_first = true, has_link_fault = false;
+    // A link may slow down at any time, so a slow step that no link explains has them timed again.
+    const auto survey = [&](Rehearsal& record) {
+      const bool is_unexplained =
+          !has_link_fault && mismatch.empty() && diagnose::has_slow_moment(record, diagnose::kDefaultTolerance);
+      if (!session.world.broadcast(std::exchange(is_first, false) || is_unexplained)) return;
+      record.links = probe_links(engine, job, steps.front().scripts.back(), mismatch.empty());
+      record.lone_host_rate = session.world.leads() ? lone_host_rate(job.cluster, roster) : std::nullopt;
+      has_link_fault = diagnose::judge_links(record.links, diagnose::kLeastProbeDeficit).has_fault();
+    };
     for (std::size_t index = 0; index < steps.size(); ++index) {
-      Rehearsal record = unmeasured_record(job, steps[index], mismatch);
-      record.links = std::exchange(links, {});
       if (session.recorder != nullptr) {
         announce_layout(session, steps[index], options.steps,
                         steps.size() > 1 ? fmt::format("plan {} of {}: ", index + 1, steps.size()) : "");
         session.recorder->begin(empty_rehearsal(session));
       }
-      rehearse_layout(engine, options, steps[index], std::move(record));
+      rehearse_layout(engine, options, steps[index], unmeasured_record(job, steps[index], mismatch), survey);
       if (session.recorder != nullptr) session.recorder->end();
     }
   });

@@ -82,10 +82,12 @@ struct Rehearsal {
   std::vector<RehearsedSteps> steps;
   std::vector<RehearsedTraffic> traffic;
   std::vector<RehearsedCompute> compute;  ///< By rank.
-  std::vector<LinkProbe> links;           ///< Only in the first rehearsal of a launch.
+  std::vector<LinkProbe> links;           ///< In the first rehearsal of a launch, and after a step that was slow.
   int checked_transfers = 0;              ///< Summed over the ranks.
   std::vector<WrongData> wrong;
   std::string layout_summary;  ///< In a few words.
+  /// The rate of a send over the cluster's uplinks, if a host of this job may be alone behind one.
+  std::optional<BytesPerSecond> lone_host_rate;
 };
 
 }  // namespace weft::results

@@ -235,6 +235,7 @@ void for_each_field(MaybeConst<Rehearsal> auto& rehearsal, auto& field) {
   field("traffic", rehearsal.traffic);
   field("compute", rehearsal.compute);
   field("links", rehearsal.links);
+  field("lone_host_bytes_per_s", rehearsal.lone_host_rate);
   field("checks", rehearsal.checked_transfers, {.most = std::numeric_limits<int>::max()});
   field("wrong", rehearsal.wrong);
 }

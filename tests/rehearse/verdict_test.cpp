@@ -155,6 +155,36 @@ TEST(LinkSurvey, AnUplinkThatTheClusterFileLacksIsASlowPathAndNoHostsFault) {
               testing::UnorderedElementsAre("degraded", "slow_link: gpu03 gpu04", "slow_link: gpu00 gpu07"));
 }
 
+MadeUpFabric with_slow_hosts(int hosts, std::initializer_list<int> slow) {
+  MadeUpFabric fabric{.hosts = hosts, .noise = 0.1};
+  for (const int host : slow) fabric.slow[{host, true}] = fabric.slow[{host, false}] = 0.25;
+  return fabric;
+}
+
+TEST(LinkSurvey, FindsSlowHostsThatAlternate) {
+  EXPECT_THAT(MadeUpRun(with_slow_hosts(4, {0, 2})).judged(),
+              ElementsAre("degraded", "slow_node: gpu00", "slow_node: gpu02"));
+  EXPECT_THAT(MadeUpRun(with_slow_hosts(8, {1, 3, 5, 7})).judged(),
+              ElementsAre("degraded", "slow_node: gpu01", "slow_node: gpu03", "slow_node: gpu05", "slow_node: gpu07"));
+}
+
+TEST(LinkSurvey, LinksThatAreAllSlowAreNeitherHealthyNorCongested) {
+  for (const MadeUpFabric& fabric : {with_slow_hosts(4, {0, 1, 2, 3}), with_slow_hosts(2, {1})}) {
+    MadeUpRun made(fabric);
+    EXPECT_THAT(made.judged(), ElementsAre("degraded", "below_expected: "));
+    made.slow_down(1, 0, 1);
+    EXPECT_THAT(made.judged(), ElementsAre("degraded", "below_expected: "));
+  }
+}
+
+TEST(LinkSurvey, AHostThatMayBeAloneBehindAnUplinkIsNotExcluded) {
+  MadeUpRun made({.hosts = 5, .uplink = 0.5, .knows_uplink = false});
+  made.rehearsal.lone_host_rate = kNicRate * 0.5;
+  EXPECT_THAT(made.judged(), ElementsAre("degraded", "slow_link: gpu04"));
+  made.rehearsal.lone_host_rate = kNicRate * 0.25;
+  EXPECT_THAT(made.judged(), ElementsAre("degraded", "slow_node: gpu04"));
+}
+
 TEST(LinkSurvey, OfTwoHostsNeitherIsBlamed) {
   const MadeUpRun made({.hosts = 2, .rails = 4, .slow = {{{1, true}, 0.25}, {{1, false}, 0.25}}});
   EXPECT_THAT(made.judged(), ElementsAre("degraded", "slow_link: gpu00 gpu01"));
@@ -216,6 +246,9 @@ TEST(RehearsalVerdict, IsHealthyOnlyWithEvidence) {
   };
   EXPECT_EQ(verdict_with([](MadeUpRun& made) { made.set_steps({}); }), "unknown");
   EXPECT_EQ(verdict_with([](MadeUpRun& made) { made.set_steps({1, 1.4, 1.5}); }), "unknown");
+  EXPECT_EQ(verdict_with([](MadeUpRun& made) { made.set_steps({1, 1, 3}); }), "unknown");
+  EXPECT_EQ(verdict_with([](MadeUpRun& made) { made.set_steps({1.3, 1, 1}); }), "healthy");
+  EXPECT_EQ(verdict_with([](MadeUpRun& made) { made.rehearsal.traffic[1].groups[0].solo->measured *= 4; }), "unknown");
   EXPECT_EQ(verdict_with([](MadeUpRun& made) { made.set_steps({0.4}); }), "unknown");
   EXPECT_EQ(verdict_with([](MadeUpRun& made) { made.rehearsal.mismatch = "its ranks share a GPU"; }), "unknown");
   EXPECT_EQ(verdict_with([](MadeUpRun& made) { made.run.complete = false; }), "failed, incomplete_run: ");
@@ -256,6 +289,9 @@ TEST(RehearsalPlacement, ThePredictionIsForTheNamedHostsThatTheJobRunsOn) {
   };
   EXPECT_NEAR(slowdown({"gpu3.example", "GPU4"}), 1, 0.01);
   EXPECT_GT(slowdown({"gpu2", "gpu4"}), 1.5);
+  EXPECT_FALSE(lone_host_rate(job.cluster, roster({"gpu2", "gpu4"})));
+  EXPECT_FALSE(lone_host_rate(job.cluster, roster({"a", "b", "c", "d"})));
+  EXPECT_NEAR(*lone_host_rate(job.cluster, roster({"a", "b", "c"})) / gigabits_per_second(100), 1, 0.15);
   const auto mismatch = [&](const std::vector<std::string>& hosts) {
     return cluster_mismatch(job, roster(hosts), {.on_gpus = true});
   };

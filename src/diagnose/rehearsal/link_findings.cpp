@@ -1,6 +1,8 @@
 // The findings that a rehearsal's link probes give.
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 
 #include "core/unit_text.h"
 #include "diagnose/commands.h"
@@ -43,16 +45,31 @@ void report_slow_end(const Run& run, const SlowEnd& end, const LinkJudgement& li
   const bool is_both_ways = other != links.ends.end();
   if (is_both_ways && !end.sends) return;
   const std::string& host = run.rank_info[end.rank].host;
+  const std::string evidence =
+      fmt::format("{} {} at {} at best with each of {}, where others reach {}", end_text(run, end.rank),
+                  is_both_ways ? "sends and receives"
+                  : end.sends  ? "sends"
+                               : "receives",
+                  format_rate(is_both_ways ? std::max(end.rate, other->rate) : end.rate),
+                  counted(end.partners, "partner"), format_rate(end.typical));
+  const std::optional<BytesPerSecond>& uplink = run.rehearsal->lone_host_rate;
+  if (uplink && std::abs(end.rate / *uplink - 1) < kLeastProbeDeficit) {
+    findings.add("slow_link", Severity::Warning, host)
+        .blames({host})
+        .says(
+            "{} reaches the other hosts at {} of their rate, which is what an uplink gives. Either it is alone on its "
+            "leaf, or its link is slow.",
+            host, format_percent(end.rate / end.typical))
+        .evidence(evidence)
+        .evidence(worst_group_with(run, {end.rank}))
+        .next_step("List the `hosts` in the cluster file, leaf by leaf, and run it again.");
+    return;
+  }
   auto finding = findings.add("slow_node", Severity::Error, host);
   finding.blames({host})
       .says("{} has a slow link: it reaches {} of its peers' rate, while nothing else runs.", host,
             format_percent(end.rate / end.typical))
-      .evidence("{} {} at {} at best with each of {}, where others reach {}", end_text(run, end.rank),
-                is_both_ways ? "sends and receives"
-                : end.sends  ? "sends"
-                             : "receives",
-                format_rate(is_both_ways ? std::max(end.rate, other->rate) : end.rate),
-                counted(end.partners, "partner"), format_rate(end.typical))
+      .evidence(evidence)
       .evidence(worst_group_with(run, {end.rank}))
       .next_step("Drain it. `srun -w {host} weft check` shows a NIC, a cable or a PCIe link that is below its rate.");
   report.slow_parts.push_back({kProbeName, {host}, end.rate, end.typical});
@@ -77,16 +94,34 @@ void report_slow_path(const Run& run, const JudgedProbe& path, Report& report, F
   report.slow_parts.push_back({kProbeName, hosts, probe.rate, path.typical});
 }
 
+void report_links_below_model(const Run& run, std::span<const JudgedProbe> slow, FindingList& findings) {
+  const auto share = [](const JudgedProbe& judged) { return judged.probe->rate / *judged.probe->expected; };
+  const JudgedProbe& worst = *std::ranges::min_element(slow, {}, share);
+  findings.add("below_expected", Severity::Warning, "rehearsed links")
+      .involves(run.hosts)
+      .says(
+          "Links between hosts reach only {} of the predicted rate, while nothing else runs. No host stands out, so "
+          "either all such links are slow, or {} does not describe them.",
+          format_percent(share(worst)), run.rehearsal->cluster)
+      .evidence("from {} to {}: {}, and {} was predicted", end_text(run, worst.probe->from),
+                end_text(run, worst.probe->to), format_rate(worst.probe->rate), format_rate(*worst.probe->expected))
+      .evidence(worst_group_with(run, {worst.probe->from, worst.probe->to}))
+      .next_step("Run " + bench_command(run, "--pattern pairs") + (run.nodes > 2 ? "" : " with a third host added") +
+                 ". If that is healthy, calibrate the cluster file from `--ops sendrecv`.");
+}
+
 }  // namespace
 
-bool check_probed_links(const Run& run, Report& report, FindingList& findings) {
+void check_probed_links(const Run& run, Report& report, LinkOutcome& outcome, FindingList& findings) {
   const LinkJudgement links = judge_links(run.rehearsal->links, std::max(report.tolerance, kLeastProbeDeficit));
   for (const SlowEnd& end : links.ends) report_slow_end(run, end, links, report, findings);
   // Without a description of the fabric, a slower path may be one that is meant to be slower.
   for (const JudgedProbe& path : links.paths) {
     if (path.probe->expected) report_slow_path(run, path, report, findings);
   }
-  return links.unsettled > 0;
+  if (!links.below_model.empty()) report_links_below_model(run, links.below_model, findings);
+  outcome.has_fault |= links.has_fault();
+  outcome.is_unsettled |= links.unsettled > 0;
 }
 
 }  // namespace weft::diagnose

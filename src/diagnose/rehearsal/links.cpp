@@ -17,16 +17,23 @@ long path_kind(const LinkProbe& probe) {
 }
 
 std::vector<JudgedProbe> compare_probes(std::span<const LinkProbe> probes, double deficit) {
-  std::map<long, std::vector<double>> rates;
-  for (const LinkProbe& probe : probes) {
-    if (probe.in_survey) rates[path_kind(probe)].push_back(probe.rate.value());
-  }
+  std::map<long, std::vector<double>> surveyed, followed_up;
+  for (const LinkProbe& probe : probes)
+    (probe.in_survey ? surveyed : followed_up)[path_kind(probe)].push_back(probe.rate.value());
   std::map<long, BytesPerSecond> typical;
-  for (auto& [kind, all] : rates) typical[kind] = BytesPerSecond(percentile(std::move(all), kTypicalProbePercentile));
+  for (auto& [kind, rates] : surveyed)
+    typical[kind] = BytesPerSecond(percentile(std::move(rates), kTypicalProbePercentile));
+  // Where every other host is slow, so is every hop of the survey, and only follow-ups join two healthy hosts.
+  for (auto& [kind, rates] : followed_up) {
+    std::ranges::sort(rates, std::greater());
+    if (rates.size() > 1) typical[kind] = std::max(typical[kind], BytesPerSecond(rates[1]));
+  }
   std::vector<JudgedProbe> judged;
   for (const LinkProbe& probe : probes) {
     const BytesPerSecond reference = typical[path_kind(probe)];
-    judged.push_back({&probe, reference, probe.rate < reference * (1 - deficit)});
+    judged.push_back({&probe, reference,
+                      probe.rate<reference * (1 - deficit), probe.expected> probe.rate /
+                          (1 - std::max(deficit, kProbeDeficitToModel))});
   }
   return judged;
 }
@@ -61,10 +68,15 @@ LinkJudgement judge_links(std::span<const LinkProbe> probes, double deficit) {
     if (slow.partners >= kLeastProbePartners) judgement.ends.push_back(slow);
   }
   for (const JudgedProbe& judged : judgement.probes) {
-    if (!judged.is_slow || judgement.explains(*judged.probe)) continue;
-    if (!judged.probe->alone) ++judgement.unsettled;
     // A follow-up runs only once, and is there to tell a slow host from a slow path.
-    if (judged.probe->alone && judged.probe->in_survey) judgement.paths.push_back(judged);
+    if (!judged.probe->in_survey || judgement.explains(*judged.probe)) continue;
+    if (!judged.probe->alone) {
+      judgement.unsettled += judged.is_slow ? 1 : 0;
+    } else if (judged.is_slow) {
+      judgement.paths.push_back(judged);
+    } else if (judged.is_below_model) {
+      judgement.below_model.push_back(judged);
+    }
   }
   return judgement;
 }

@@ -11,8 +11,9 @@ namespace weft::diagnose {
 
 struct JudgedProbe {
   const results::LinkProbe* probe = nullptr;
-  BytesPerSecond typical;  ///< Of the survey's probes on the same kind of path; zero if there are none.
+  BytesPerSecond typical;  ///< Of healthy probes on the same kind of path; zero if there are none.
   bool is_slow = false;
+  bool is_below_model = false;
 };
 
 /// A rank that is slow in one direction with every partner, though the partners are fast with others.
@@ -26,9 +27,11 @@ struct SlowEnd {
 struct LinkJudgement {
   std::vector<JudgedProbe> probes;  ///< In the order of the input.
   std::vector<SlowEnd> ends;
-  std::vector<JudgedProbe> paths;  ///< Slow by themselves, between two ranks that are not.
-  std::size_t unsettled = 0;       ///< Slow beside other probes, and never run alone.
+  std::vector<JudgedProbe> paths;        ///< Slow by themselves, between two ranks that are not.
+  std::vector<JudgedProbe> below_model;  ///< As fast as their peers, and far slower than expected even by themselves.
+  std::size_t unsettled = 0;             ///< Slow beside other probes, and never run alone.
 
+  [[nodiscard]] bool has_fault() const { return !ends.empty() || !paths.empty() || !below_model.empty(); }
   [[nodiscard]] bool explains(const results::LinkProbe& probe) const;
 };
 

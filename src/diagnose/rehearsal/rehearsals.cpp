@@ -1,6 +1,7 @@
 #include "diagnose/rehearsal/rehearsals.h"
 
 #include <algorithm>
+#include <map>
 
 #include "core/rank_list.h"
 #include "core/unit_text.h"
@@ -22,8 +23,9 @@ const char* rehearsal_obstacle(const Run& run, double tolerance, bool has_unsett
   if (run.ranks == 1) return "one rank sends nothing";
   if (has_unsettled_links) return "too many links were slow to time each by itself; run weft bench --pattern pairs";
   const double allowed = 1 + step_allowance(rehearsal, tolerance);
-  if (step->time > rehearsal.predicted * allowed && step->low <= rehearsal.predicted * allowed)
-    return "some steps were slow and some were not; run it again with more --steps";
+  const bool was_ever_slow = step->time > rehearsal.predicted * allowed || has_slow_moment(rehearsal, tolerance);
+  if (was_ever_slow && step->low <= rehearsal.predicted * allowed)
+    return "some steps or transfers were slow and some were not; run it again with more --steps";
   // A model that is far too slow would also pass a cluster that is.
   if (step->time * kMostSpeedOverModel < rehearsal.predicted)
     return "it is far faster than predicted, so the cluster file does not describe this fabric; calibrate it";
@@ -66,14 +68,10 @@ std::string group_evidence(const Run& run, const RehearsedTraffic& traffic, cons
                             format_duration(group.solo->measured), format_duration(group.solo->predicted));
 }
 
-double step_allowance(const Rehearsal& rehearsal, double tolerance) {
-  return std::max(tolerance, rehearsal.is_calibrated ? kSlowerStep : kSlowerThanDataSheets);
-}
-
 void check_rehearsals(Report& report, FindingList& findings) {
-  std::set<std::string_view> unsettled_sources;
+  std::map<std::string_view, LinkOutcome> links;  // By source.
   for (const Run& run : report.runs) {
-    if (run.rehearsal && check_probed_links(run, report, findings)) unsettled_sources.insert(run.source);
+    if (run.rehearsal) check_probed_links(run, report, links[run.source], findings);
   }
   std::optional<std::set<std::string>> explained;
   for (Assessment& assessment : report.assessments) {
@@ -81,9 +79,10 @@ void check_rehearsals(Report& report, FindingList& findings) {
     if (!run.rehearsal) continue;
     if (!explained) explained = hosts_found_slow(findings);
 
-    assessment.why_not_judged = rehearsal_obstacle(run, report.tolerance, unsettled_sources.contains(run.source));
+    assessment.why_not_judged = rehearsal_obstacle(run, report.tolerance, links[run.source].is_unsettled);
     assessment.is_judged = *assessment.why_not_judged == '\0';
-    if (measured_step(*run.rehearsal)) check_rehearsed_step(run, report.tolerance, *explained, findings);
+    if (measured_step(*run.rehearsal))
+      check_rehearsed_step(run, report.tolerance, *explained, links[run.source].has_fault, findings);
   }
 }
 

@@ -31,14 +31,18 @@ std::vector<std::string> hosts_of_ranks(const results::Run& run, std::span<const
 
 // The parts of `check_rehearsals`.
 
-/// Judges the run's link probes. Returns whether some are slow and were never run alone.
-bool check_probed_links(const results::Run& run, Report& report, FindingList& findings);
+/// What a launch's link probes mean for its steps.
+struct LinkOutcome {
+  bool has_fault = false;     ///< A finding names it, and it explains a slow step.
+  bool is_unsettled = false;  ///< Some are slow, and were never run alone.
+};
+
+/// Judges the run's link probes, and adds to `outcome`.
+void check_probed_links(const results::Run& run, Report& report, LinkOutcome& outcome, FindingList& findings);
 /// Names the groups that are slower than their peers, and the cause of a step that is slower than predicted.
 /// `explained` are the hosts that other findings name as slow, or as the ends of a slow path.
 void check_rehearsed_step(const results::Run& run, double tolerance, const std::set<std::string>& explained,
-                          FindingList& findings);
-/// How much longer than predicted the step may take.
-double step_allowance(const results::Rehearsal& rehearsal, double tolerance);
+                          bool has_link_fault, FindingList& findings);
 /// "dp all-reduce of ranks 0-3 on gpu[01-04] took 2.1 s in a step, and 0.5 s was predicted"
 std::string group_evidence(const results::Run& run, const results::RehearsedTraffic& traffic,
                            const results::RehearsedGroup& group);

@@ -35,7 +35,7 @@ class StepCauses {
         explained_(explained),
         findings_(findings) {}
 
-  void check() {
+  void check(bool has_link_fault) {
     if (!rehearsal_.mismatch.empty()) return;
     const std::vector<LateGroup> late = late_groups();
     const bool has_straggler = check_stragglers(late);
@@ -43,7 +43,8 @@ class StepCauses {
     for (const LateGroup& each : late) has_slow_group |= check_against_peers(each);
     const bool is_explained =
         std::ranges::any_of(run_.hosts, [&](const auto& host) { return explained_.contains(host); });
-    if (step_.low > rehearsal_.predicted * allowed_ && !has_straggler && !has_slow_group && !is_explained)
+    if (step_.low > rehearsal_.predicted * allowed_ && !has_straggler && !has_slow_group && !is_explained &&
+        !has_link_fault)
       explain_step(late);
   }
 
@@ -172,7 +173,7 @@ class StepCauses {
     const SoloTransfer& solo = *measured->group->solo;
     const double in_step = measured->group->measured / measured->traffic->predicted,
                  alone = solo.measured / solo.predicted;
-    if (alone - 1 > (in_step - 1) / 2) {
+    if (is_slow_alone(*measured->group) || alone - 1 > (in_step - 1) / 2) {
       findings_.add("below_expected", Severity::Warning, "rehearsed traffic")
           .involves(run_.hosts)
           .says(
@@ -223,9 +224,9 @@ class StepCauses {
 
 }  // namespace
 
-void check_rehearsed_step(const Run& run, double tolerance, const std::set<std::string>& explained,
+void check_rehearsed_step(const Run& run, double tolerance, const std::set<std::string>& explained, bool has_link_fault,
                           FindingList& findings) {
-  StepCauses(run, tolerance, explained, findings).check();
+  StepCauses(run, tolerance, explained, findings).check(has_link_fault);
 }
 
 }  // namespace weft::diagnose

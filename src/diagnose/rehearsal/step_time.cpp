@@ -44,6 +44,25 @@ bool clearly_differ(const MeasuredStep& a, const MeasuredStep& b) {
   return is_below(a, b) || is_below(b, a);
 }
 
+double step_allowance(const Rehearsal& rehearsal, double tolerance) {
+  return std::max(tolerance, rehearsal.is_calibrated ? kSlowerStep : kSlowerThanDataSheets);
+}
+
+bool has_slow_moment(const Rehearsal& rehearsal, double tolerance) {
+  const double allowance = step_allowance(rehearsal, tolerance);
+  for (const RehearsedSteps& steps : rehearsal.steps) {
+    const auto is_slow = [&](Seconds time) { return time > steps.predicted * (1 + allowance); };
+    if (std::any_of(steps.times.begin() + (steps.times.size() > 1 ? 1 : 0), steps.times.end(), is_slow)) return true;
+  }
+  return std::ranges::any_of(rehearsal.traffic, [&](const RehearsedTraffic& traffic) {
+    return std::ranges::any_of(traffic.groups, [&](const RehearsedGroup& group) {
+      if (!group.solo || group.solo->measured * (1 - kProbeDeficitToModel) <= group.solo->predicted) return false;
+      const Seconds lost = (group.solo->measured - group.solo->predicted) * (traffic.bytes / traffic.solo_size);
+      return lost > rehearsal.steps.back().predicted * allowance;
+    });
+  });
+}
+
 const RehearsedGroup& slowest_group(const RehearsedTraffic& traffic) {
   return *std::ranges::max_element(traffic.groups, {}, &RehearsedGroup::measured);
 }
