@@ -180,6 +180,17 @@ std::optional<double> highest_nic_load(const Cluster& fitted, std::span<const Sa
 
 }  // namespace
 
+bool outdates_corrections(const Cluster& start, const Cluster& fitted) {
+  const Corrections* earlier = usable_corrections(start);
+  if (earlier == nullptr) return false;
+  const auto scale_up = network::make_scale_up(fitted);
+  const CollectiveCosts before(start, *scale_up), after(fitted, *scale_up);
+  return !earlier->changed_since.empty() || std::ranges::any_of(earlier->curves, [&](const CorrectionCurve& curve) {
+    const double change = rebased(curve, fitted, before, after).points.back().factor / curve.points.back().factor;
+    return curve.holds_above && std::max(change, 1 / change) > kOtherNetworkFactor;
+  });
+}
+
 Corrections fit_corrections(const Cluster& start, const Cluster& fitted, std::span<const Sample> samples) {
   Cluster physical = fitted;
   physical.calibration.corrections.reset();

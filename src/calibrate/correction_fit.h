@@ -9,6 +9,10 @@
 
 namespace weft::calibrate {
 
+/// Whether the new parameters are so far from those of `start` that its corrections must be of a network in another
+/// state.
+bool outdates_corrections(const cluster::Cluster& start, const cluster::Cluster& fitted);
+
 /// `fitted` has the new parameters. The corrections of `start` are kept where the samples do not replace them, and
 /// are rescaled to stand for the same times as before.
 cluster::Corrections fit_corrections(const cluster::Cluster& start, const cluster::Cluster& fitted,

@@ -22,6 +22,8 @@ using namespace cluster;
 /// A run that takes this much longer than the others imply met some fault of its own.
 constexpr double kUnexplained = 2.5;
 constexpr double kPoorFit = 0.15, kLowEfficiency = 0.6;
+/// Healthy clusters reach from half of a ring's rate up in an all-to-all.
+constexpr double kLowAllToAllEfficiency = 0.4;
 constexpr std::size_t kMostSourcesKept = 20, kMostReasonsShown = 8, kMostSamples = 512;
 
 [[noreturn]] void refuse_all(const std::vector<SkippedRun>& skipped) {
@@ -126,10 +128,13 @@ void add_remarks(const Cluster& start, NetworkFit& fit) {
     const bool is_link = each.parameter == FittedParameter::NicEfficiency ||
                          each.parameter == FittedParameter::ScaleUpEfficiency ||
                          (each.parameter == FittedParameter::FabricEfficiency && each.determined);
+    const double least = is_link                                                 ? kLowEfficiency
+                         : each.parameter == FittedParameter::AllToAllEfficiency ? kLowAllToAllEfficiency
+                                                                                 : 0;
     if (each.parameter == FittedParameter::NicEfficiency && !each.determined) {
       fit.notes.emplace_back(
           "no run was limited by the NICs; add an all-gather of large sizes that leaves the NVLink domain");
-    } else if (is_link && each.determined && each.value < kLowEfficiency) {
+    } else if (each.determined && each.value < least) {
       fit.warnings.push_back(
           fmt::format("{} is only {}. Either the cluster file overstates the hardware, or the runs met a "
                       "fault that plans will now assume; 'weft report' looks for one",
@@ -192,7 +197,16 @@ NetworkFit fit_network(const Cluster& given, std::vector<results::Run> runs) {
                               std::ranges::count(fitted.fitted, info.parameter) > 0});
   }
   score_runs(gathered.samples, fit);
-  Corrections corrections = fit_corrections(given, fit.cluster, gathered.samples);
+  const bool is_outdated = outdates_corrections(given, fit.cluster);
+  if (is_outdated) {
+    fit.cluster.calibration = {};
+    fit.cluster.calibrated_from.clear();
+    fit.warnings.emplace_back(
+        "the earlier calibration is of other hardware, or of a network in another state, so its corrections are "
+        "dropped. "
+        "The parameters that these runs leave open are still its own; start from a file that was never calibrated");
+  }
+  Corrections corrections = fit_corrections(is_outdated ? start : given, fit.cluster, gathered.samples);
   fit.held_out = hold_out_largest_scale(start, gathered.samples, corrections);
   fit.cluster.calibration.corrections = std::make_shared<const Corrections>(std::move(corrections));
   record_reach(fit);

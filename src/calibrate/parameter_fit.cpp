@@ -135,6 +135,9 @@ class ParameterProblem {
       solver_.upper.push_back(info.unit == Unit::Share ? 0 : value + std::log(info.unit == Unit::Rate ? 50 : 1000));
       if (info.unit == Unit::Duration) solver_.upper.back() = std::min(solver_.upper.back(), std::log(10.0));
       if (info.parameter == FittedParameter::ScaleUpBulkLatency) solver_.upper.back() = value + std::log(4);
+      // Without a run inside one node, a slow network would pass for a slow launch, and so slow every node's own runs.
+      if (info.parameter == FittedParameter::LaunchLatency && start.gpu && !has_local_run)
+        solver_.upper.back() = value + std::log(kMiddleLeeway);
       if (!is_held) continue;
       solver_.lower.back() = value - kScaleUpLeeway;
       solver_.upper.back() = std::min(solver_.upper.back(), value + kScaleUpLeeway);

@@ -41,10 +41,13 @@ class ClusterReader {
   void apply(SettingsLayer& layer, bool is_override) {
     std::ranges::stable_partition(layer.settings, chooses_gpu);
     ++layer_;
+    const std::optional<Cluster> calibrated =
+        corrections_ && !layer.settings.empty() ? std::optional(*cluster_) : std::nullopt;
     for (const Setting& setting : layer.settings) {
       apply(setting, layer.folder);
       given_[setting.key] = {&setting, layer_, is_override};
     }
+    if (calibrated && corrections_) mark_changed_hardware(*calibrated, *cluster_, *corrections_);
   }
 
   void finish() {

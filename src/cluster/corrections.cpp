@@ -90,6 +90,18 @@ const Corrections* usable_corrections(const Cluster& cluster) {
   return corrections != nullptr && corrections->on_gpus == cluster.gpu.has_value() ? corrections : nullptr;
 }
 
+void mark_changed_hardware(const Cluster& before, const Cluster& after, Corrections& corrections) {
+  if (before.gpu && after.gpu && before.gpu->architecture != after.gpu->architecture) corrections.changed_since = "gpu";
+  std::string of_network = before.nic_kind != after.nic_kind ? "nic_kind" : "";
+  for (const auto& [parameter, value] : before.achieved) {
+    const ParameterInfo& info = fitted_parameter_info(parameter);
+    const auto now = after.achieved.find(parameter);
+    if (info.unit == ParameterInfo::Unit::Duration || now == after.achieved.end()) continue;
+    if (std::max(now->second / value, value / now->second) > kOtherNetworkFactor) of_network = info.key;
+  }
+  if (!of_network.empty()) corrections = {.on_gpus = corrections.on_gpus, .changed_since = of_network};
+}
+
 void read_correction(Corrections& corrections, const Setting& setting) {
   const std::string_view key = std::string_view(setting.key).substr(kCorrectionsPrefix.size());
   const std::vector<std::string_view> path = split(key, '.');

@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <string>
 #include <string_view>
 #include <tuple>
 #include <vector>
@@ -53,6 +54,10 @@ struct Corrections {
   std::set<Op> by_whole_size;
   std::optional<double> nic_load;  ///< The highest share of the NICs' line rate that any run showed.
 
+  /// What a file that builds on the calibrated one has changed, so that the runs no longer vouch for it. It is not
+  /// stored.
+  std::string changed_since;
+
   /// Replaces any curve with the same key.
   void add(CorrectionCurve curve);
 };
@@ -63,6 +68,13 @@ const Corrections* usable_corrections(const Cluster& cluster);
 inline constexpr std::string_view kCorrectionsPrefix = "corrections.";
 /// No factor is further from 1 than this.
 inline constexpr double kLargestCorrection = 1000;
+
+/// A bandwidth that moves by this factor is that of another network, or of one with a fault.
+inline constexpr double kOtherNetworkFactor = 1.5;
+
+/// Notes in `corrections` if `after` has other hardware than `before`, on which they were measured. Another network
+/// also ends their factors.
+void mark_changed_hardware(const Cluster& before, const Cluster& after, Corrections& corrections);
 
 /// Reads one key below `corrections`. Throws InputError.
 void read_correction(Corrections& corrections, const Setting& setting);

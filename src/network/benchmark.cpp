@@ -133,15 +133,16 @@ Prediction BenchmarkModel::predict_for(const GroupProfile& group, Bytes size) co
   result.wire_bytes = size * loads.wire_share;
   result.correction = cost.correction.time;
 
-  BytesPerSecond links = Cost().rate;
+  BytesPerSecond links = Cost().rate, line_rate = links;
   for (const auto& [kind, fullest] : loads.fullest) {
     const BytesPerSecond rate = fullest.capacity * costs_->efficiency(Link::from(fullest.link)) / fullest.share;
+    line_rate = std::min(line_rate, fullest.capacity / fullest.share);
     if (rate >= links * (1 - 1e-9)) continue;
     links = rate;
     result.limit = kind;
     result.limiting_link = loads.names.at(kind);
   }
-  const Seconds streaming = size / std::min(links / cost.correction.loads, cost.rate);
+  const Seconds streaming = size / std::min({links / cost.correction.loads, line_rate, cost.rate});
   result.time = cost.latency + streaming;
   // A correction does not say what its cause is, so the limit is that of the physical model.
   const BytesPerSecond uncorrected = cost.rate * cost.correction.time;

@@ -65,6 +65,16 @@ std::vector<Finding> calibration_caveats(const Cluster& cluster, const Benchmark
          {},
          "Add one run nearer this scale to the calibration."});
   }
+  if (reach.corrections && !reach.corrections->changed_since.empty()) {
+    caveats.push_back(
+        {"not_measured",
+         Severity::Warning,
+         {},
+         fmt::format("'{}' was changed after the calibration, whose other parameters may not hold for this hardware.",
+                     reach.corrections->changed_since),
+         {},
+         "Calibrate again, from a preset or a file that was never calibrated."});
+  }
   std::vector<std::string> gaps;
   if (reach.corrections && usable_corrections(cluster) == nullptr) {
     gaps.emplace_back(cluster.gpu ? "the runs used MPI, so their corrections are not applied to NCCL"

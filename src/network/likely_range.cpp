@@ -84,8 +84,16 @@ LikelyRanges::LikelyRanges(const Cluster& cluster, const BenchmarkModel& model)
   const Corrections* corrections = usable_corrections(cluster);
   measure_distance(cluster, corrections);
   if (corrections == nullptr) return;
+  is_unmeasured_ |= !corrections->changed_since.empty();
 
   const double assumed = FittedParameters(cluster)[FittedParameter::NicEfficiency];
+  // What the NICs of a full node lost may have been lost inside it, where fewer ranks would not lose it.
+  if (const GroupProfile& group = model.profile();
+      !curves_.empty() && group.islands > 1 && group.most_local < curves_.front()->ranks_per_island) {
+    Cluster unfitted = cluster;
+    unfitted.achieved.clear();
+    faster_nics_ = std::max(1.0, FittedParameters(unfitted)[FittedParameter::NicEfficiency] / assumed);
+  }
   if (!is_made_of_sends(op) && corrections->nic_load.value_or(assumed) < assumed * kFilledShare) {
     Cluster slower = cluster;
     slower.achieved[FittedParameter::NicEfficiency] = corrections->nic_load.value_or(assumed);
@@ -197,7 +205,8 @@ TimeRange LikelyRanges::of(const Prediction& prediction) const {
   const double slow =
       std::hypot(std::hypot(step.slow * walked, seen.slow * repeated, fabric), defaults.slow, rivals.slow);
   // Slow NICs are another prediction that the runs allow, with the same doubts around it.
-  return {prediction.time / std::exp(fast), prediction.time * std::exp(slow + nics)};
+  return {prediction.time / std::exp(fast) / (prediction.limit == Limit::Latency ? 1 : faster_nics_),
+          prediction.time * std::exp(slow + nics)};
 }
 
 }  // namespace weft::network

@@ -43,6 +43,7 @@ class LikelyRanges {
   double steps_ = 0;           // How far this is from what was measured, counted in doublings of the nodes.
   bool is_unmeasured_ = true;  // Nothing of this kind was measured, so that it rests on defaults.
   bool knows_fabric_ = false;
+  double faster_nics_ = 1;  ///< How many times their fitted rate the NICs may give to this group.
 };
 
 }  // namespace weft::network

@@ -165,7 +165,11 @@ struct Network::State {
 
   [[nodiscard]] Transfer transfer(Op op, const GroupProfile& profile, const Cost& cost, Bytes size,
                                   std::vector<LinkLoad> loads) const {
-    for (LinkLoad& load : loads) load.share *= cost.correction.loads;
+    // No correction takes a link past its line rate.
+    for (LinkLoad& load : loads) {
+      if (cost.correction.loads < 1)
+        load.share *= std::max(cost.correction.loads, costs.efficiency(Link::from(load.link)));
+    }
     return {cost.latency,         size, cost.rate, std::move(loads), costs.weight(op, cost.method.algorithm, profile),
             cost.method.algorithm};
   }

@@ -147,6 +147,34 @@ TEST(CalibrateCommand, CorrectionsReachStepsAndLeaveTheSearchExact) {
   EXPECT_NE(pruned, best_times("dgx-a100", {}));
 }
 
+TEST(PredictCommand, ChangedHardwareLosesTheConfidenceOfItsCalibration) {
+  const TempDir folder;
+  folder.write(
+      "fitted.yaml",
+      "base: dgx-h100\nachieved: {nic_efficiency: 0.5}\ncalibration: {most_nodes: 4, operations: [all_gather]}\n"
+      "corrections: {all_gather: {4x8: {ring: [1MiB 0.3, 8GiB+ 0.3]}}}\n");
+  const auto predicted = [&](const std::string& change, const char* ranks = "8") {
+    const std::string file = folder.write("changed.yaml", "base: fitted.yaml\n" + change);
+    return parse_json(run_weft({"predict", "--cluster", file, "--op", "all_gather", "--nodes", "4", "--ranks-per-node",
+                                ranks, "-b", "8G", "-e", "8G", "--json"})
+                          .out,
+                      "predict");
+  };
+  const auto row = [](const Json& json) { return json["runs"][0]["rows"][0]; };
+  const auto width = [&](const Json& json) {
+    return row(json)["time_range_s"][1].get<double>() / row(json)["time_range_s"][0].get<double>();
+  };
+  const Json same = predicted("nodes: 64");
+  EXPECT_LE(same["runs"][0]["wire_utilization"], 1);
+  for (const char* change : {"nic_kind: ethernet", "gpu: b200", "achieved: {nic_efficiency: 0.9}"}) {
+    const Json changed = predicted(change);
+    EXPECT_THAT(changed["findings"].dump(), HasSubstr("was changed after the calibration")) << change;
+    EXPECT_GT(width(changed), width(same) * 1.1) << change;
+  }
+  const Json one_rank = row(predicted("nodes: 64", "1"));
+  EXPECT_LT(one_rank["time_range_s"][0].get<double>(), one_rank["time_s"].get<double>() * 0.55);
+}
+
 TEST(CalibrateCommand, FailureLeavesEarlierFilesAlone) {
   const TempDir folder;
   const std::string log = folder.write("job.out", bare_all_reduce_log()), out = folder.write("mine.yaml", "earlier");

@@ -157,6 +157,28 @@ TEST(RobustFit, KeepsEarlierCorrectionsWhenItMovesTheParameters) {
   EXPECT_NEAR(time_on(second, sends, mebibytes(1)) / time_on(start, sends, mebibytes(1)), 3, 0.05);
 }
 
+TEST(RobustFit, ForgetsAnEarlierCalibrationAfterARepair) {
+  const Cluster start = cluster_preset("dgx-a100");
+  const Benchmark two = on_full_nodes(Op::AllGather, 2), eight = on_full_nodes(Op::AllGather, 8);
+  Cluster broken = start;
+  broken.achieved[FittedParameter::NicEfficiency] = 0.1;
+  const Cluster first = fit_network(start, {sweep_of(broken, two), sweep_of(broken, eight)}).cluster;
+  const NetworkFit second = fit_network(first, {sweep_of(start, two)});
+  EXPECT_THAT(second.warnings, Contains(HasSubstr("its corrections are dropped")));
+  EXPECT_EQ(second.cluster.calibration.nodes, 2);
+  EXPECT_NEAR(time_on(second.cluster, eight, gibibytes(2)) / time_on(start, eight, gibibytes(2)), 1, 0.1);
+}
+
+TEST(RobustFit, WarnsOfASlowAllToAllAndKeepsASlowNetworkOutOfTheLaunch) {
+  const Cluster start = cluster_preset("dgx-h100");
+  const auto slow = sweep_of(start, on_full_nodes(Op::AllToAll, 2), [](Bytes) { return 4.0; });
+  EXPECT_THAT(fit_network(start, {slow}).warnings, Contains(HasSubstr("alltoall_efficiency is only")));
+  const auto late =
+      sweep_of(start, on_full_nodes(Op::AllReduce, 4), [](Bytes size) { return size < mebibytes(1) ? 6.0 : 1.0; });
+  const Benchmark local = on_full_nodes(Op::AllReduce, 1);
+  EXPECT_LT(time_on(fit_network(start, {late}).cluster, local, kibibytes(1)) / time_on(start, local, kibibytes(1)), 2);
+}
+
 TEST(RobustFit, DoesNotLetACorrectionExcuseASlowRunInAReport) {
   const Cluster start = cluster_preset("dgx-a100");
   const results::Run slow = sweep_of(start, on_full_nodes(Op::ReduceScatter, 2), [](Bytes) { return 2.0; });
