@@ -101,13 +101,13 @@ struct MadeUpRun {
     return parse_result_file(result_file_text({&copy, 1}), "step.json");
   }
 
-  /// The verdict, then "code: host host" for each finding.
+  /// The verdict, then "code host host" for each finding.
   [[nodiscard]] std::vector<std::string> judged() const {
     const std::vector<Run> runs = saved();
     const diagnose::Report report = diagnose::diagnose(runs);
     std::vector<std::string> lines{std::string(kVerdictNames.name(report.verdict))};
     for (const Finding& finding : report.findings)
-      lines.push_back(fmt::format("{}: {}", finding.code->name, join(finding.nodes, " ")));
+      lines.push_back(fmt::format("{} {}", finding.code->name, join(finding.nodes, " ")));
     return lines;
   }
 
@@ -152,7 +152,7 @@ TEST(LinkSurvey, NamesOnlyTheSlowHostsOfAnyFabric) {
 TEST(LinkSurvey, AnUplinkThatTheClusterFileLacksIsASlowPathAndNoHostsFault) {
   const MadeUpRun made({.uplink = 0.25, .knows_uplink = false});
   EXPECT_THAT(made.judged(),
-              testing::UnorderedElementsAre("degraded", "slow_link: gpu03 gpu04", "slow_link: gpu00 gpu07"));
+              testing::UnorderedElementsAre("degraded", "slow_link gpu03 gpu04", "slow_link gpu00 gpu07"));
 }
 
 MadeUpFabric with_slow_hosts(int hosts, std::initializer_list<int> slow) {
@@ -163,31 +163,31 @@ MadeUpFabric with_slow_hosts(int hosts, std::initializer_list<int> slow) {
 
 TEST(LinkSurvey, FindsSlowHostsThatAlternate) {
   EXPECT_THAT(MadeUpRun(with_slow_hosts(4, {0, 2})).judged(),
-              ElementsAre("degraded", "slow_node: gpu00", "slow_node: gpu02"));
+              ElementsAre("degraded", "slow_node gpu00", "slow_node gpu02"));
   EXPECT_THAT(MadeUpRun(with_slow_hosts(8, {1, 3, 5, 7})).judged(),
-              ElementsAre("degraded", "slow_node: gpu01", "slow_node: gpu03", "slow_node: gpu05", "slow_node: gpu07"));
+              ElementsAre("degraded", "slow_node gpu01", "slow_node gpu03", "slow_node gpu05", "slow_node gpu07"));
 }
 
 TEST(LinkSurvey, LinksThatAreAllSlowAreNeitherHealthyNorCongested) {
   for (const MadeUpFabric& fabric : {with_slow_hosts(4, {0, 1, 2, 3}), with_slow_hosts(2, {1})}) {
     MadeUpRun made(fabric);
-    EXPECT_THAT(made.judged(), ElementsAre("degraded", "below_expected: "));
+    EXPECT_THAT(made.judged(), ElementsAre("degraded", "below_expected "));
     made.slow_down(1, 0, 1);
-    EXPECT_THAT(made.judged(), ElementsAre("degraded", "below_expected: "));
+    EXPECT_THAT(made.judged(), ElementsAre("degraded", "below_expected "));
   }
 }
 
 TEST(LinkSurvey, AHostThatMayBeAloneBehindAnUplinkIsNotExcluded) {
   MadeUpRun made({.hosts = 5, .uplink = 0.5, .knows_uplink = false});
   made.rehearsal.lone_host_rate = kNicRate * 0.5;
-  EXPECT_THAT(made.judged(), ElementsAre("degraded", "slow_link: gpu04"));
+  EXPECT_THAT(made.judged(), ElementsAre("degraded", "slow_link gpu04"));
   made.rehearsal.lone_host_rate = kNicRate * 0.25;
-  EXPECT_THAT(made.judged(), ElementsAre("degraded", "slow_node: gpu04"));
+  EXPECT_THAT(made.judged(), ElementsAre("degraded", "slow_node gpu04"));
 }
 
 TEST(LinkSurvey, OfTwoHostsNeitherIsBlamed) {
   const MadeUpRun made({.hosts = 2, .rails = 4, .slow = {{{1, true}, 0.25}, {{1, false}, 0.25}}});
-  EXPECT_THAT(made.judged(), ElementsAre("degraded", "slow_link: gpu00 gpu01"));
+  EXPECT_THAT(made.judged(), ElementsAre("degraded", "slow_link gpu00 gpu01"));
   const std::vector<results::Run> runs = made.saved();
   EXPECT_THAT(hosts_to_exclude(diagnose::diagnose(runs)), IsEmpty());
 }
@@ -199,40 +199,40 @@ TEST(RehearsalVerdict, TellsCongestionFromASlowLinkAndFromASlowGpu) {
     change(made);
     return made.judged();
   };
-  EXPECT_THAT(with([](MadeUpRun& made) { made.slow_down(1, 0, 1); }), ElementsAre("degraded", "congestion: "));
-  EXPECT_THAT(with([](MadeUpRun& made) { made.slow_down(0, 5, 2); }), ElementsAre("degraded", "slow_node: gpu05"));
+  EXPECT_THAT(with([](MadeUpRun& made) { made.slow_down(1, 0, 1); }), ElementsAre("degraded", "congestion "));
+  EXPECT_THAT(with([](MadeUpRun& made) { made.slow_down(0, 5, 2); }), ElementsAre("degraded", "slow_node gpu05"));
   EXPECT_THAT(with([](MadeUpRun& made) { made.slow_down(1, 0, 2); }),
-              ElementsAre("degraded", testing::StartsWith("slow_group: gpu00 gpu01")));
+              ElementsAre("degraded", testing::StartsWith("slow_group gpu00 gpu01")));
   const auto all_slow = [](MadeUpRun& made) {
     for (const std::size_t group : {0, 1}) made.slow_down(1, group, 2);
   };
-  EXPECT_THAT(with(all_slow), ElementsAre("degraded", "below_expected: "));
+  EXPECT_THAT(with(all_slow), ElementsAre("degraded", "below_expected "));
   const auto late_rank = [](MadeUpRun& made) {
     made.rehearsal.compute[6].measured = Seconds(0.9);
     made.set_steps({1.3});
   };
-  EXPECT_THAT(with(late_rank), ElementsAre("degraded", "straggler: gpu03"));
+  EXPECT_THAT(with(late_rank), ElementsAre("degraded", "straggler gpu03"));
   const auto late_stage = [&](MadeUpRun& made) {
     late_rank(made);
     for (int stage = 0; RehearsedCompute & compute : made.rehearsal.compute) compute.stage = stage++;
   };
-  EXPECT_THAT(with(late_stage), ElementsAre("degraded", "straggler: gpu03"));
+  EXPECT_THAT(with(late_stage), ElementsAre("degraded", "straggler gpu03"));
   const auto crowded_gemms = [&](MadeUpRun& made) {
     made.rehearsal.compute[6].measured = Seconds(0.8);
     made.slow_down(1, 0, 1);
   };
-  EXPECT_THAT(with(crowded_gemms), ElementsAre("degraded", "congestion: "));
+  EXPECT_THAT(with(crowded_gemms), ElementsAre("degraded", "congestion "));
   const auto slow_gpu = [&](MadeUpRun& made) {
     late_rank(made);
     for (RankInfo& rank : made.run.rank_info) rank.gemm_rate = teraflops(rank.rank == 6 ? 440 : 660);
   };
-  EXPECT_THAT(with(slow_gpu), ElementsAre("degraded", "throttled_gpu: gpu03"));
+  EXPECT_THAT(with(slow_gpu), ElementsAre("degraded", "throttled_gpu gpu03"));
 }
 
 TEST(RehearsalVerdict, ASlowHostExplainsItsGroupsAndTheirStep) {
   MadeUpRun made({.rails = 2, .slow = {{{6, true}, 0.25}, {{6, false}, 0.25}}});
   made.slow_down(1, 0, 2);
-  EXPECT_THAT(made.judged(), ElementsAre("degraded", "slow_node: gpu03"));
+  EXPECT_THAT(made.judged(), ElementsAre("degraded", "slow_node gpu03"));
   const std::vector<results::Run> runs = made.saved();
   EXPECT_THAT(diagnose::diagnose(runs).findings[0].evidence,
               testing::Contains(HasSubstr("dp all-reduce of ranks 0, 2, 4, 6,")));
@@ -251,9 +251,9 @@ TEST(RehearsalVerdict, IsHealthyOnlyWithEvidence) {
   EXPECT_EQ(verdict_with([](MadeUpRun& made) { made.rehearsal.traffic[1].groups[0].solo->measured *= 4; }), "unknown");
   EXPECT_EQ(verdict_with([](MadeUpRun& made) { made.set_steps({0.4}); }), "unknown");
   EXPECT_EQ(verdict_with([](MadeUpRun& made) { made.rehearsal.mismatch = "its ranks share a GPU"; }), "unknown");
-  EXPECT_EQ(verdict_with([](MadeUpRun& made) { made.run.complete = false; }), "failed, incomplete_run: ");
+  EXPECT_EQ(verdict_with([](MadeUpRun& made) { made.run.complete = false; }), "failed, incomplete_run ");
   EXPECT_EQ(verdict_with([](MadeUpRun& made) { made.rehearsal.wrong = {{"dp all-reduce", 3, 1}}; }),
-            "failed, wrong_results: ");
+            "failed, wrong_results ");
 }
 
 TEST(RehearsalVerdict, LongerStepsNeverImproveIt) {
