@@ -47,7 +47,8 @@ Report diagnose(std::span<const results::Run> runs, const cluster::Cluster* clus
         assessment.run->rows.empty() && criteria.jobs.explained_sources.contains(assessment.run->source);
     if (!is_explained) check_outcome(*assessment.run, findings);
     // To let ranks share a GPU, weft itself sends NCCL over sockets.
-    if (!assessment.run->rehearsal || !shares_gpus(*assessment.run)) check_causes(assessment, findings);
+    if (!assessment.run->rehearsal || !assessment.run->settings.contains("shared_gpu"))
+      check_causes(assessment, findings);
   }
   check_nodes(report, findings);
   check_speeds(report, findings);

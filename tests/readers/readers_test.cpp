@@ -459,7 +459,7 @@ TEST(NcclLines, GiveTheTransportAndItsFaults) {
   EXPECT_EQ(facts.transport(), "Libfabric (efa), GPUDirect RDMA");
   EXPECT_EQ(facts.hosts.at("gpu1").nics_found, 4);
   EXPECT_THAT(facts.hosts.at("gpu1").devices_used, ElementsAre(3));
-  EXPECT_THAT(facts.hosts.at("gpu1").signs, IsEmpty());
+  EXPECT_THAT(facts.hosts.at("gpu1").signs, ElementsAre(testing::Key(NcclSign::SimpleOnly)));
   EXPECT_THAT(facts.hosts_with(NcclSign::CompletionError), ElementsAre("gpu2"));
   EXPECT_EQ(facts.variables, (std::map<std::string, std::string>{{"NCCL_MAX_NCHANNELS", "2"}}));
   EXPECT_EQ(facts.chosen.at(4096), Algorithm::Tree);

@@ -13,6 +13,7 @@
 #include "diagnose/report.h"
 #include "rehearse/link_survey.h"
 #include "rehearse/placement.h"
+#include "results/nccl_facts.h"
 #include "results/result_file.h"
 #include "step/jobs.h"
 #include "support/paths.h"
@@ -254,6 +255,17 @@ TEST(RehearsalVerdict, IsHealthyOnlyWithEvidence) {
   EXPECT_EQ(verdict_with([](MadeUpRun& made) { made.run.complete = false; }), "failed, incomplete_run ");
   EXPECT_EQ(verdict_with([](MadeUpRun& made) { made.rehearsal.wrong = {{"dp all-reduce", 3, 1}}; }),
             "failed, wrong_results ");
+}
+
+TEST(RehearsalVerdict, SocketsAreAFaultUnlessTheRanksShareAGpu) {
+  MadeUpRun made;
+  NcclFacts facts;
+  facts.hosts["gpu00"].signs[NcclSign::SocketNetwork] = "INFO Using network Socket";
+  made.run.nccl = std::make_shared<NcclFacts>(facts);
+  EXPECT_THAT(made.judged(), ElementsAre("degraded", "socket_fallback gpu00"));
+  made.run.settings["shared_gpu"] = "true";
+  made.rehearsal.mismatch = "its ranks share a GPU";
+  EXPECT_THAT(made.judged(), ElementsAre("unknown"));
 }
 
 TEST(RehearsalVerdict, LongerStepsNeverImproveIt) {
