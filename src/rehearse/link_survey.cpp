@@ -64,7 +64,8 @@ class LinkSurvey {
       times = fabric_.measure(hops, bytes_);
     }
     for (std::size_t i = 0; i < hops.size(); ++i)
-      probes_.push_back({hops[i].from, hops[i].to, bytes_ / times[i], fabric_.expect(hops[i], bytes_)});
+      probes_.push_back({hops[i].from, hops[i].to, bytes_ / times[i], fabric_.expect(hops[i], bytes_), true, false,
+                         fabric_.expects_by_default});
   }
 
   /// Returns whether the hop is fast enough to be healthy.
@@ -73,7 +74,8 @@ class LinkSurvey {
         std::ranges::find_if(probes_, [&](const LinkProbe& p) { return p.from == hop.from && p.to == hop.to; });
     if (probe == probes_.end()) {
       fabric_.measure({hop}, kConnectingBytes);
-      probe = probes_.insert(probe, {hop.from, hop.to, {}, fabric_.expect(hop, bytes_), false});
+      probe = probes_.insert(
+          probe, {hop.from, hop.to, {}, fabric_.expect(hop, bytes_), false, true, fabric_.expects_by_default});
     }
     probe->alone = true;
     probe->rate = std::max(probe->rate, bytes_ / fabric_.measure({hop}, bytes_).front());
@@ -105,8 +107,7 @@ class LinkSurvey {
          diagnose::judge_links(probes_, diagnose::kLeastProbeDeficit).probes) {
       if (!is_slow && (!is_below_model || ++below_model > kMostBelowModel)) continue;
       const BytesPerSecond enough =
-          std::max(typical * (1 - diagnose::kLeastProbeDeficit),
-                   probe->expected.value_or(BytesPerSecond()) * (1 - diagnose::kProbeDeficitToModel));
+          std::max(typical * (1 - diagnose::kLeastProbeDeficit), diagnose::least_expected_rate(*probe));
       suspects.push_back({{probe->from, probe->to}, enough, probe->rate / enough});
     }
     std::ranges::stable_sort(suspects, {}, &Suspect::share);

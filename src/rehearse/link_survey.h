@@ -19,6 +19,7 @@ struct SurveyFabric {
   /// Sends that much over all the hops at once, and returns each one's time. No rank is in two of them.
   std::function<std::vector<Seconds>(const std::vector<ProbeHop>& hops, Bytes bytes)> measure;
   std::function<std::optional<BytesPerSecond>(ProbeHop hop, Bytes bytes)> expect;
+  bool expects_by_default = false;  ///< See `LinkProbe::rests_on_default`.
 };
 
 std::vector<results::LinkProbe> survey_links(const SurveyFabric& fabric);

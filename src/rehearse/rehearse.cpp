@@ -107,8 +107,10 @@ std::vector<LinkProbe> probe_links(RankEngine& engine, const parallel::Job& job,
       if (!is_described) return std::nullopt;
       return script.network().send(hop.from, hop.to, bytes).uncontended_rate();
     };
-    if (!engine.session.shares_gpus())
-      links = survey_links({islands_of(engine.session, job, script, is_described), measure, expect});
+    if (engine.session.shares_gpus()) return;
+    const bool by_default =
+        engine.session.info.free_device_memory && !job.cluster.achieved.contains(cluster::FittedParameter::PeerRate);
+    links = survey_links({islands_of(engine.session, job, script, is_described), measure, expect, by_default});
   });
   return links;
 }

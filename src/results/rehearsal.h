@@ -60,6 +60,7 @@ struct LinkProbe {
   std::optional<BytesPerSecond> expected;  ///< Empty if the cluster does not describe the job.
   bool in_survey = true;                   ///< It is one of those that every rank takes part in, and no follow-up.
   bool alone = false;                      ///< It also ran while nothing else did.
+  bool rests_on_default = false;           ///< No calibration has measured what `expected` depends on.
 };
 
 struct WrongData {

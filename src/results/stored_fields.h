@@ -211,6 +211,7 @@ void for_each_field(MaybeConst<LinkProbe> auto& probe, auto& field) {
   field("to_rank", probe.to, {.required = true});
   field("rate_bytes_per_s", probe.rate, {.required = true});
   field("expected_bytes_per_s", probe.expected);
+  field("expected_by_default", probe.rests_on_default, {.implied = false});
   field("in_survey", probe.in_survey, {.implied = true});
   field("alone", probe.alone, {.implied = false});
 }

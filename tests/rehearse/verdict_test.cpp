@@ -178,6 +178,15 @@ TEST(LinkSurvey, LinksThatAreAllSlowAreNeitherHealthyNorCongested) {
   }
 }
 
+TEST(LinkSurvey, ADefaultRateIsNoEvidenceAgainstLinksAtHalfOfIt) {
+  MadeUpRun made;
+  for (LinkProbe& probe : made.rehearsal.links)
+    probe = {probe.from, probe.to, probe.rate / 2, probe.expected, true, true};
+  EXPECT_THAT(made.judged(), ElementsAre("degraded", "below_expected "));
+  for (LinkProbe& probe : made.rehearsal.links) probe.rests_on_default = true;
+  EXPECT_THAT(made.judged(), ElementsAre("healthy"));
+}
+
 TEST(LinkSurvey, AHostThatMayBeAloneBehindAnUplinkIsNotExcluded) {
   MadeUpRun made({.hosts = 5, .uplink = 0.5, .knows_uplink = false});
   made.rehearsal.lone_host_rate = kNicRate * 0.5;

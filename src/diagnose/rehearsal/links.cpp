@@ -31,14 +31,18 @@ std::vector<JudgedProbe> compare_probes(std::span<const LinkProbe> probes, doubl
   std::vector<JudgedProbe> judged;
   for (const LinkProbe& probe : probes) {
     const BytesPerSecond reference = typical[path_kind(probe)];
-    judged.push_back({&probe, reference,
-                      probe.rate<reference * (1 - deficit), probe.expected> probe.rate /
-                          (1 - std::max(deficit, kProbeDeficitToModel))});
+    judged.push_back({&probe, reference, probe.rate < reference * (1 - deficit),
+                      probe.rate < least_expected_rate(probe) && probe.expected > probe.rate / (1 - deficit)});
   }
   return judged;
 }
 
 }  // namespace
+
+BytesPerSecond least_expected_rate(const LinkProbe& probe) {
+  return probe.expected.value_or(BytesPerSecond()) *
+         (1 - (probe.rests_on_default ? kProbeDeficitToDefault : kProbeDeficitToModel));
+}
 
 bool LinkJudgement::explains(const LinkProbe& probe) const {
   return std::ranges::any_of(ends, [&](const SlowEnd& end) { return end.rank == (end.sends ? probe.from : probe.to); });

@@ -35,6 +35,9 @@ struct LinkJudgement {
   [[nodiscard]] bool explains(const results::LinkProbe& probe) const;
 };
 
+/// A probe under this rate is far slower than the model expects. Zero if it expects nothing.
+BytesPerSecond least_expected_rate(const results::LinkProbe& probe);
+
 /// A probe is slow if it loses more than `deficit` against its peers.
 LinkJudgement judge_links(std::span<const results::LinkProbe> probes, double deficit);
 

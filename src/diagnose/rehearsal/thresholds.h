@@ -21,6 +21,8 @@ inline constexpr double kStepNoise = 0.02, kSingleStepNoise = 0.1;
 inline constexpr double kLeastProbeDeficit = 0.2;
 /// One pair of ranks is the model's weakest case, so a probe must lose this much against it to be slow.
 inline constexpr double kProbeDeficitToModel = 0.4;
+/// Where the rate between two GPUs is a default, `predict`'s range allows a healthy cluster to lose 55% against it.
+inline constexpr double kProbeDeficitToDefault = 0.6;
 /// Noise and faults only slow a probe, so the reference is near the best.
 inline constexpr double kTypicalProbePercentile = 0.9;
 /// One slow probe could be the fault of either end.
