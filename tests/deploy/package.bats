@@ -80,7 +80,7 @@ completions() {
   # shellcheck disable=SC2154
   equals "$stderr" ""
   mapfile -t commands < <(completions "" | xargs -n1)
-  contains "${commands[*]}" "bench check report"
+  contains "${commands[*]}" "bench tune check report"
   for command in "${commands[@]}"; do
     contains "$output" "weft $command [FLAGS]"
     for flag in $("$weft" "$command" --help | grep -oE '^  (-., )?--[a-z0-9_-]+' | tr -d ,); do contains "$output" " $flag"; done
